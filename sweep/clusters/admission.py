@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from ..graph.keys import PACKAGES, Recipe, code_version
+from ..store.keys import PACKAGES, Recipe, code_version
 
 
 class ClusterError(RuntimeError):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..graph.keys import PACKAGES, code_version
+from ..store.keys import PACKAGES, code_version
 from .admission import ClusterError, Expectation
 from .pool import Pool
 from .processes import own_scheduler, python_path

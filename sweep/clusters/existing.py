@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..graph.keys import PACKAGES, code_version
+from ..store.keys import PACKAGES, code_version
 from .admission import ClusterError, Expectation, check_code, check_worker
 from .pool import Pool, wait_until
 

@@ -10,8 +10,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweep.graph.keys import versions
 from sweep.results.spreadsheets import write_csv
+from sweep.store.keys import versions
 
 from . import alignment, stacks
 from .reading import chosen_observers, read_images

@@ -16,6 +16,7 @@ from sweep.stages.own_filter import OwnFilter
 from sweep.stages.randomness import seed_at
 from sweep.stages.read import Protocol, Readings
 from sweep.store.files import Store
+from sweep.store.keys import Recipe, versions
 from sweep.store.manifest import Manifest
 from sweep.study import grid, settings
 from sweep.study.plugins import Plugin
@@ -23,7 +24,6 @@ from sweep.study.study import Study
 
 from .design import Design, StrategyVolumes
 from .groundwork import Groundwork
-from .keys import Recipe, versions
 
 MAX_CASES = 5_000_000
 R = TypeVar("R", bound=Recipe)

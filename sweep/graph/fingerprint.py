@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .keys import PACKAGES, code_version, digest, file_digest
+from sweep.store.keys import PACKAGES, code_version, digest, file_digest
 
 CACHED: Any = type(cache(len))
 _CLASS_PLUMBING = {

@@ -10,9 +10,8 @@ import numpy as np
 from recon import materials, phantoms, simulation
 from sweep.stages.own_projections import OwnProjections
 from sweep.stages.subjects import FileInput, Measured
+from sweep.store.keys import InputFiles
 from sweep.study.phantom import Phantom, ProjectionFile, VolumeFile
-
-from .keys import InputFiles
 
 _WIDEST_GAP_KEV = 3.0  # between a photopeak's window and its flank
 

@@ -17,10 +17,10 @@ from sweep.stages.read import Assignment, Protocol, Readings, read_view
 from sweep.stages.reconstruct import Volume
 from sweep.stages.simulate import Background, Lesion, ScatterBatch, import_lesions, simulate_lesions
 from sweep.store.files import Store
+from sweep.store.keys import Recipe
 
 from .cells import Cells
 from .costs import Cost, Costs
-from .keys import Recipe
 
 # Enough for a Gaussian of FWHM 4.4 voxels, so that the usual widths can be added later for free.
 MIN_REACH = 7

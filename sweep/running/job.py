@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 import filelock
 
 from sweep import clusters
-from sweep.graph.keys import file_digest
 from sweep.graph.plan import Plan, plan
 from sweep.graph.tasks import remaining_tasks
 from sweep.results.reader import StoreReader
 from sweep.store.files import is_disk_full
+from sweep.store.keys import file_digest
 from sweep.store.manifest import RESULTS, revisions
 from sweep.store.progress import Progress
 from sweep.study.study import Study

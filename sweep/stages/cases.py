@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sweep.graph.keys import Recipe
+from sweep.store.keys import Recipe
 
 from .images import Display, Postfilter
 from .layout import Layout

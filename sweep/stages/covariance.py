@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 import observers
-from sweep.graph.keys import Recipe
 from sweep.store.files import Store
+from sweep.store.keys import Recipe
 
 from .cases import Ensemble, View
 from .images import CaseImages, ImageSource, Postfilter, SlabFilter, search_regions

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recon import phantoms
-from sweep.graph.keys import Recipe
+from sweep.store.keys import Recipe
 
 from .randomness import stream_at
 from .scene import Scene

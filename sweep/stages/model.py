@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 import recon
-from sweep.graph.keys import Recipe
 from sweep.store.files import Store
+from sweep.store.keys import Recipe
 
 from .scene import Imaging, Orbit, Scene, Uptakes
 

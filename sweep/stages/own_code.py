@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.graph.fingerprint import CACHED, Fingerprint, is_own
-from sweep.graph.keys import InputFiles, Recipe
+from sweep.store.keys import InputFiles, Recipe
 from sweep.study.plugins import Plugin
 
 MAX_BYTES = 20_000_000

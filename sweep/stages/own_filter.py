@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sweep.graph.keys import Recipe
 from sweep.store.files import Store
+from sweep.store.keys import Recipe
 
 from .images import Postfilter, stored
 from .own_code import OwnCode

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import recon
-from sweep.graph.keys import Recipe
+from sweep.store.keys import Recipe
 
 from .subjects import FileInput
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import observers
-from sweep.graph.keys import Recipe
 from sweep.store.files import Store
+from sweep.store.keys import Recipe
 from sweep.study.plugins import observer_from
 
 from .cases import View

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 import recon
 from recon import simulation
-from sweep.graph.keys import Recipe
 from sweep.store.files import Store
+from sweep.store.keys import Recipe
 
 from .model import SystemModel, projector
 from .own_algorithm import own_iterates

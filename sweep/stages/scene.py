@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 import recon
 from recon import phantoms, simulation
-from sweep.graph.keys import Recipe
+from sweep.store.keys import Recipe
 
 from .subjects import Subject, voxelized
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recon import phantoms, simulation
-from sweep.graph.keys import Recipe
 from sweep.store.files import Store
+from sweep.store.keys import Recipe
 
 from .own_projections import OwnProjections
 from .scene import Imaging, Uptakes

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recon import phantoms
-from sweep.graph.keys import InputFiles, Recipe
+from sweep.store.keys import InputFiles, Recipe
 
 _SOURCES = ("recon/phantoms", "recon/materials.py", "sweep/stages/subjects.py")
 

@@ -12,11 +12,11 @@ import pytest
 import sweep
 import sweep.stages
 from sweep.clusters import Target
-from sweep.graph import keys
 from sweep.graph.fingerprint import CACHED
 from sweep.graph.plan import Share
 from sweep.graph.tasks import volumes_of
 from sweep.stages.images import CASE
+from sweep.store import keys
 
 
 def names(study, folder):
@@ -175,7 +175,7 @@ def test_each_result_is_keyed_by_all_code_that_its_task_runs(tiny, tmp_path):
     more = {"acquisition.simulator": "monte-carlo", "reading.displayed": True, "axes.iteration": 1}
     plan = sweep.plan(tiny({"reconstruction": [block]} | photons | more), tmp_path)
     by_key = {recipe.key: recipe for recipe in recipes_in([*plan.graph.readings.values()], set())}
-    store, plumbing = plan.store, set(keys.source_files("sweep/store", "sweep/graph/keys.py"))
+    store, plumbing = plan.store, set(keys.source_files("sweep/store", "sweep/store/keys.py"))
     plan.graph.groundwork.save()
     for layout in plan.graph.groundwork.placements:
         assert files_run_by(layout.place) - plumbing <= keyed_files(layout)
