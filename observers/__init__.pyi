@@ -35,10 +35,11 @@ from .statistics.areas import lroc_area as lroc_area
 from .statistics.areas import lroc_curve as lroc_curve
 from .statistics.areas import lroc_difference as lroc_difference
 from .statistics.areas import roc_area as roc_area
-from .statistics.best import CEILING as CEILING
 from .statistics.best import BestSet as BestSet
+from .statistics.best import best_among as best_among
 from .statistics.best import best_set as best_set
 from .statistics.design import NotApplicable as NotApplicable
+from .statistics.limits import CEILING as CEILING
 from .statistics.marks import fraction_correct_by_radius as fraction_correct_by_radius
 from .statistics.marks import localisation_concordance as localisation_concordance
 from .statistics.marks import localised as localised
@@ -50,6 +51,8 @@ from .statistics.multireader import strategy_means as strategy_means
 from .statistics.ratings import read_ratings as read_ratings
 from .statistics.sizing import cases_needed as cases_needed
 from .statistics.sizing import study_power as study_power
+from .statistics.statistic import Comparison as Comparison
+from .statistics.statistic import Statistic as Statistic
 from .statistics.swensson import SwenssonFit as SwenssonFit
 from .statistics.swensson import swensson_fit as swensson_fit
 from .tables import flag_column as flag_column

@@ -12,10 +12,10 @@ from . import multireader
 from .anova import Anova, Correlation, factorial_anova, pearson_correlation, tukey_hsd
 from .area_table import AreaTable, areas_of_design
 from .best import MAX_STRATEGIES, best_among
-from .components import Components, pooled, standard_error, structural_components
 from .design import Design, NotApplicable, crossed_design
 from .marks import Concordance, RadiusCurve, fraction_correct_by_radius, localisation_concordance
 from .multireader import Difference, FixedReadersTest, RandomReadersTest, StrategyMean
+from .statistic import Statistic
 from .swensson import SwenssonFit
 
 Result = TypeVar("Result")
@@ -116,11 +116,12 @@ def _methods(design: Design, estimator: str) -> dict[str, str]:
     }
 
 
-def _reader_areas(design: Design, table: AreaTable, parts: Components) -> list[ReaderArea]:
-    se = standard_error(parts, design.units)
+def _reader_areas(design: Design, table: AreaTable) -> list[ReaderArea]:
+    x, y, hits = (array[:, :, None] for array in (design.absent, design.present, design.correct))
+    se = Statistic.area(x, y, hits, clusters=design.units).se
     if table.fits:
         se = np.sqrt((table.jackknife.shape[-1] - 1) * table.jackknife.var(axis=-1))
-    roc = structural_components(design.absent, design.present, np.ones_like(design.correct)).area
+    roc = Statistic.area(x, y).value
     return [
         ReaderArea(
             strategy,
@@ -136,13 +137,14 @@ def _reader_areas(design: Design, table: AreaTable, parts: Components) -> list[R
     ]
 
 
-def _best(design: Design, parts: Components, readers: list[str]) -> BestStrategies:
+def _best(design: Design, readers: list[str]) -> BestStrategies:
     if not 2 <= (count := len(design.strategies)) <= MAX_STRATEGIES:
         raise NotApplicable(f"it needs 2 to {MAX_STRATEGIES} strategies, got {count}.")
     if not readers:
         raise NotApplicable("every reader is a model.")
     chosen = np.isin(design.readers, readers)
-    found = best_among(pooled(Components(*(p[:, chosen] for p in parts))), design.units, 0.95, 0)
+    x, y, hits = (array[:, chosen] for array in (design.absent, design.present, design.correct))
+    found = best_among(Statistic.area(x, y, hits, clusters=design.units))
     labels = np.array(design.strategies)
     return BestStrategies(
         None if found.best is None else design.strategies[found.best],
@@ -231,7 +233,6 @@ def analyze(
     radius_px = ratings.attrs.get("radius_px") if radius_px is None else radius_px
     table = areas_of_design(design, estimator)
     people, alone = table.of_readers(readers), {name: table.of_readers([name]) for name in models}
-    parts = structural_components(design.absent, design.present, design.correct)
     results: dict[str, Any] = {}
     not_run: dict[str, str] = {}
 
@@ -250,8 +251,8 @@ def analyze(
         return tukey_hsd(_given(anova, "its ANOVA was not run."), factor)
 
     steps: dict[str, Callable[[], Any]] = {
-        "best": lambda: {reader: _best(design, parts, [reader]) for reader in design.readers},
-        "best_for_readers": lambda: _best(design, parts, readers),
+        "best": lambda: {reader: _best(design, [reader]) for reader in design.readers},
+        "best_for_readers": lambda: _best(design, readers),
         "strategy_means": lambda: multireader.strategy_means(people),
         "obuchowski_rockette": lambda: multireader.obuchowski_rockette(people),
         "fixed_readers": lambda: multireader.fixed_readers(people),
@@ -285,5 +286,5 @@ def analyze(
         "unused_columns": design.unused_columns,
         "radius_px": radius_px,
     }
-    areas = _reader_areas(design, table, parts)
+    areas = _reader_areas(design, table)
     return Analysis(summary, _methods(design, estimator), areas, not_run=not_run, **results)

@@ -5,14 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .components import (
-    Components,
-    checked_readings,
-    paired_units,
-    pooled,
-    standard_error,
-    structural_components,
-)
+from .components import checked_readings, pooled, resampling_units, structural_components
+from .statistic import Statistic
 
 
 class Estimate(NamedTuple):
@@ -66,12 +60,19 @@ def lroc_area(
     Returns
     -------
     Estimate
-        Without `clusters` the error is DeLong's. It is NaN for a single case or cluster.
+        Without `clusters` the error is DeLong's. It is never 0: it is NaN with under 8 pairs or
+        clusters (4 independent cases of each class), or if all of them give the same result.
     """
     axes = ("(case)", "(realization, case)")
     readings = checked_readings(absent_ratings, present_ratings, correct, axes=axes)
-    parts = pooled(structural_components(*(np.atleast_2d(array) for array in readings)))
-    return Estimate(float(parts.area), float(standard_error(parts, paired_units(clusters, parts))))
+    area = _area([np.atleast_2d(array) for array in readings], clusters)
+    return Estimate(float(area.value), float(area.se))
+
+
+def _area(readings: list[NDArray], clusters: ArrayLike | None) -> Statistic:
+    """Give `Statistic.area` without the measure of chance, which would double the work."""
+    units = resampling_units(clusters, readings[0].shape[-1], readings[1].shape[-1])
+    return Statistic.of_components(pooled(structural_components(*readings)), units)
 
 
 def lroc_difference(
@@ -92,9 +93,9 @@ def lroc_difference(
         raise ValueError(
             f"a difference needs the readings of 2 strategies, got {len(readings[0])}."
         )
-    both = pooled(structural_components(*(a.reshape(2, -1, a.shape[-1]) for a in readings)))
-    parts = Components(*(part[0] - part[1] for part in both))
-    return Estimate(float(parts.area), float(standard_error(parts, paired_units(clusters, parts))))
+    both = _area([array.reshape(2, -1, array.shape[-1]) for array in readings], clusters)
+    gap = both[0] - both[1]
+    return Estimate(float(gap.value), float(gap.se))
 
 
 def roc_area(

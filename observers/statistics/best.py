@@ -5,18 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .components import (
-    Components,
-    checked_readings,
-    influences,
-    paired_units,
-    pooled,
-    standard_error,
-    structural_components,
-    sum_by_unit,
-)
+from .components import checked_readings
+from .limits import AT_CEILING, AT_FLOOR, TOO_FEW
+from .statistic import Statistic
 
-CEILING = 0.97
 MAX_STRATEGIES = 5000
 _DRAWS = 1999
 _UNITS_AT_ONCE = 1024
@@ -24,18 +16,18 @@ _RIVALS_AT_ONCE = 32
 
 
 class BestSet(NamedTuple):
-    """The answer of `best_set`; each array has one value for each strategy.
+    """The answer of `best_set` or `best_among`; each array has one value for each strategy.
 
     Attributes
     ----------
     best : int or None
-        The strategy with the largest area; None if that is at ceiling.
+        The strategy with the best value; None if `caveat` gives a reason to name none.
     indistinguishable : bool ndarray
-        Those that cannot be told from the best: it, too, and all at ceiling.
-    at_ceiling : bool ndarray
-        Those whose area exceeds `CEILING`.
-    area, se : ndarray
-        As `lroc_area` gives them.
+        Those that cannot be told from the best: it, too, and all at the limit that it is at.
+    at_ceiling, area, se, at_floor : ndarray
+        Those of the `Statistic`; `area` is its value.
+    caveat : str
+        Why no best is named, or "".
     """
 
     best: int | None
@@ -43,6 +35,8 @@ class BestSet(NamedTuple):
     at_ceiling: NDArray[np.bool_]
     area: NDArray[np.float64]
     se: NDArray[np.float64]
+    at_floor: NDArray[np.bool_]
+    caveat: str
 
 
 def _signed_sums(shares: NDArray, rng: np.random.Generator) -> NDArray[np.float32]:
@@ -93,6 +87,22 @@ def best_set(
         Readings of the same cases under every strategy, as for `lroc_area`.
     clusters : array_like of shape (case,), optional
         As for `lroc_area`.
+    level, seed
+        As for `best_among`.
+    """
+    axes = ("(strategy, case)", "(strategy, realization, case)")
+    readings = checked_readings(absent, present, correct, axes=axes)
+    x, y, hits = (array.reshape(len(array), -1, array.shape[-1]) for array in readings)
+    return best_among(Statistic.area(x, y, hits, clusters=clusters), level=level, seed=seed)
+
+
+def best_among(statistic: Statistic, *, level: float = 0.95, seed: int = 0) -> BestSet:
+    """Find the strategy with the best value of any statistic, and all that cannot be told from it.
+
+    Parameters
+    ----------
+    statistic : Statistic
+        With one leading axis, of strategies.
     level : float
         The least probability that the set holds the truly best strategy.
     seed : int
@@ -104,31 +114,37 @@ def best_set(
     its largest absolute difference from any other. That maximum allows for the many comparisons;
     with two strategies this is the usual two-sided test. The quantile comes from a paired wild
     bootstrap: each case, pair or cluster gets a random sign, the same under all strategies, which
-    stays valid with ten clusters. With under six, nothing can be excluded at the 95% level.
+    stays valid with ten clusters.
     """
     if not 0.5 <= level <= 0.999:
         raise ValueError(f"level must be between 0.5 and 0.999, got {level}.")
-    axes = ("(strategy, case)", "(strategy, realization, case)")
-    readings = checked_readings(absent, present, correct, axes=axes)
-    if (count := len(readings[0])) > MAX_STRATEGIES:
+    if np.ndim(statistic.value) != 1:
+        raise ValueError(f"statistic must have one axis, got shape {np.shape(statistic.value)}.")
+    if (count := len(statistic.value)) > MAX_STRATEGIES:
         raise ValueError(f"{count} strategies are too many; compare at most {MAX_STRATEGIES}.")
-    parts = pooled(structural_components(*(a.reshape(count, -1, a.shape[-1]) for a in readings)))
-    return best_among(parts, paired_units(clusters, parts), level, seed)
+    sign = 1 if statistic.higher_is_better else -1
+    leader, at_ceiling = int((sign * statistic.value).argmax()), statistic.at_ceiling
+    if statistic.too_few:
+        caveat, tied = TOO_FEW, np.ones(count, bool)
+    elif at_ceiling.any():
+        caveat, tied = AT_CEILING, at_ceiling
+    elif (near_chance := statistic.at_floor_among(count))[leader]:
+        caveat, tied = AT_FLOOR, near_chance
+    else:
+        caveat, tied = "", np.zeros(count, bool)
 
-
-def best_among(parts: Components, units: NDArray | None, level: float, seed: int) -> BestSet:
-    """Do the work of `best_set` on components with axes (strategy, case)."""
-    area, by_case = parts.area, influences(parts)
-    # Each area is split into nearly independent terms, one for each resampling unit.
-    shares = sum_by_unit(by_case + area[:, None] / by_case.shape[-1], units)
-    shares = shares - shares.mean(axis=0)  # only differences matter; this keeps their digits
+    # Each value is split into nearly independent terms, one for each resampling unit.
+    shares = sign * (statistic.influences + statistic.value[:, None] * statistic.weights)
+    scale = np.abs(shares).sum(axis=1).max() or 1.0  # so that no tolerance depends on the unit
+    shares = (shares - shares.mean(axis=0)) / scale  # only differences matter; this keeps digits
     draws = _signed_sums(shares, np.random.default_rng(seed))
-    kept = [_may_be_best(strategy, shares, draws, 1 - level) for strategy in range(len(area))]
-    at_ceiling = area > CEILING
+    kept = [tied[each] or _may_be_best(each, shares, draws, 1 - level) for each in range(count)]
     return BestSet(
-        best=None if at_ceiling.any() else int(area.argmax()),
-        indistinguishable=at_ceiling | kept,
+        best=None if caveat else leader,
+        indistinguishable=np.array(kept),
         at_ceiling=at_ceiling,
-        area=area,
-        se=standard_error(parts, units),
+        area=statistic.value,
+        se=statistic.se,
+        at_floor=statistic.at_floor,
+        caveat=caveat,
     )

@@ -1,4 +1,4 @@
-"""Wilcoxon areas taken apart case by case: the root of every error and test in this package."""
+"""Wilcoxon areas taken apart case by case."""
 
 from typing import NamedTuple
 
@@ -18,14 +18,14 @@ class Components(NamedTuple):
 
 
 def checked_readings(
-    absent: ArrayLike, present: ArrayLike, correct: ArrayLike | None, *, axes: tuple[str, ...]
+    absent: ArrayLike, present: ArrayLike, correct: ArrayLike | None, *, axes: tuple[str, ...] = ()
 ) -> tuple[NDArray, NDArray, NDArray]:
-    """Return float ratings and bool `correct`; `axes` lists the layouts allowed, as "(a, b)"."""
+    """Return float ratings and bool `correct`; `axes` may limit the layouts, as "(a, b)"."""
     x, y = np.asarray(absent, dtype=float), np.asarray(present, dtype=float)
-    ranks = [layout.count(",") + 1 for layout in axes]
+    ranks = [layout.count(",") + 1 for layout in axes] or [max(x.ndim, 1)]
     if x.ndim not in ranks or x.ndim != y.ndim or x.shape[:-1] != y.shape[:-1]:
         raise ValueError(
-            f"absent and present ratings must both have axes {' or '.join(axes)}, "
+            f"absent and present ratings must both have axes {' or '.join(axes) or '(..., case)'}, "
             f"got shapes {x.shape} and {y.shape}."
         )
     for name, ratings in (("absent", x), ("present", y)):
@@ -67,8 +67,8 @@ def pooled(parts: Components) -> Components:
     return Components(parts.absent.mean(axis=-2), parts.present.mean(axis=-2))
 
 
-def paired_units(clusters: ArrayLike | None, parts: Components) -> NDArray | None:
-    """Turn the labels of matched pairs into `units`.
+def resampling_units(clusters: ArrayLike | None, absent: int, present: int) -> NDArray | None:
+    """Turn the labels of matched pairs, or of all cases, into `units`.
 
     Here and below, `units` numbers from 0 the cluster of each absent and then each present case,
     or is None if the cases are independent.
@@ -76,17 +76,18 @@ def paired_units(clusters: ArrayLike | None, parts: Components) -> NDArray | Non
     if clusters is None:
         return None
     labels = np.asarray(clusters)
-    absent, present = parts.absent.shape[-1], parts.present.shape[-1]
-    if not labels.shape == (absent,) == (present,):
+    if labels.shape == (absent,) == (present,):
+        labels = np.tile(labels, 2)
+    if labels.shape != (absent + present,):
         raise ValueError(
-            f"clusters must label matched pairs, got shape {labels.shape} for {absent} absent and "
-            f"{present} present cases; leave it out if the cases are independent."
+            f"clusters must label matched pairs, or all cases, got shape {labels.shape} for "
+            f"{absent} absent and {present} present cases; leave it out if they are independent."
         )
-    return np.tile(np.unique(labels, return_inverse=True)[1], 2)
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def sum_by_unit(values: NDArray, units: NDArray | None) -> NDArray:
-    """Sum the last axis, of absent and then present cases, within each resampling unit."""
+    """Sum the last axis, of cases, within each resampling unit."""
     if units is None:
         return values
     rows = values.reshape(-1, len(units))
@@ -97,17 +98,6 @@ def influences(parts: Components) -> NDArray:
     """Give what each absent and then each present case adds to the area's error, to first order."""
     area = parts.area[..., None]
     return np.concatenate([(part - area) / part.shape[-1] for part in parts], axis=-1)
-
-
-def standard_error(parts: Components, units: NDArray | None) -> NDArray:
-    """DeLong's error, or its form for clusters; NaN if there is nothing to resample."""
-    terms = sum_by_unit(influences(parts), units)
-    strata = np.split(terms, [parts.absent.shape[-1]], axis=-1) if units is None else [terms]
-    variance = np.zeros(parts.area.shape)
-    for stratum in strata:
-        count = stratum.shape[-1]
-        variance += (stratum**2).sum(axis=-1) * (count / (count - 1) if count > 1 else np.nan)
-    return np.sqrt(variance)
 
 
 def leave_one_out(

@@ -9,15 +9,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 import observers
-from observers.statistics.best import best_among
-from observers.statistics.components import standard_error, structural_components
 from sweep.stages.scores import SUMMARY
 
 from .truth import Truth
 
 # As in a sweep, a setting that does not apply sits at 0.
 _UNUSED_AXES = {"iteration": [0], "fwhm": [0.0], "beta": [0.0], "realization": [0]}
-_LEVEL = 0.95
 
 
 class Scores:
@@ -46,18 +43,17 @@ class Scores:
         units, correct = self._truth.units, self._correct
         if units is not None:
             # Unlike a sweep's, these clusters need not consist of matched pairs.
-            units = np.unique(units[[*self._absent, *self._present]], return_inverse=True)[1]
-        absent, present = (self._readings["rating"][..., i] for i in (self._absent, self._present))
-        roc = structural_components(absent, present, np.ones_like(correct))
-        ranked = [
-            best_among(structural_components(*own), units, _LEVEL, 0)
-            for own in zip(*(a.swapaxes(0, 1) for a in (absent, present, correct)), strict=True)
-        ]
+            units = units[[*self._absent, *self._present]]
+        ratings = self._readings["rating"][:, :, None]
+        absent, present = ratings[..., self._absent], ratings[..., self._present]
+        roc = observers.Statistic.area(absent, present, clusters=units)
+        a_l = observers.Statistic.area(absent, present, correct[:, :, None], clusters=units)
+        ranked = [observers.best_among(a_l[:, observer]) for observer in range(len(self._names))]
 
         def gathered(field: str) -> NDArray[Any]:
             return np.stack([getattr(each, field) for each in ranked], axis=-1)
 
-        values = [gathered("area"), gathered("se"), roc.area, standard_error(roc, units)]
+        values = [gathered("area"), gathered("se"), roc.value, roc.se]
         dims, shape = ("reconstruction", "observer"), correct.shape[:2]
         variables: dict[str, Any] = {
             name: (dims, value, {"long_name": text, "units": "1"})

@@ -28,15 +28,15 @@ def test_published_data(shared, expected, name):
         assert found == pytest.approx(wanted, rel=1e-6)
 
 
-@given(st.lists(st.tuples(RATING, RATING, st.booleans()), min_size=2, max_size=12))
+@given(st.lists(st.tuples(RATING, RATING, st.booleans()), min_size=8, max_size=14))
 def test_ranks_equal_all_pairs_and_the_curve(cases):
     x, y, correct = (np.array(column) for column in zip(*cases, strict=True))
     psi = correct[:, None] * ((y[:, None] > x) + 0.5 * (y[:, None] == x))
     v, w, n = psi.mean(axis=1), psi.mean(axis=0), len(x)
-    independent = np.sqrt((v.var(ddof=1) + w.var(ddof=1)) / n)
-    assert lroc_area(x, y, correct) == pytest.approx((psi.mean(), independent))
-    paired = lroc_area(x, y, correct, clusters=np.arange(n))
-    assert paired.se == pytest.approx(np.sqrt((v + w).var(ddof=1) / n))
+    variances = np.array([v.var(ddof=1) + w.var(ddof=1), (v + w).var(ddof=1)]) / n
+    for clusters, variance in zip((None, np.arange(n)), variances, strict=True):
+        wanted = psi.mean(), np.sqrt(variance) if variance > 1e-20 else np.nan
+        assert lroc_area(x, y, correct, clusters=clusters) == pytest.approx(wanted, nan_ok=True)
     fpf, tpf = lroc_curve(x, y, correct)
     assert np.trapezoid(tpf, fpf) == pytest.approx(psi.mean())
     assert (fpf[0], tpf[0], fpf[-1], tpf[-1]) == (0, 0, 1, correct.mean())

@@ -1,0 +1,277 @@
+"""A figure of merit with what each resampling unit adds to it: the root of errors and tests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .components import (
+    Components,
+    checked_readings,
+    influences,
+    pooled,
+    resampling_units,
+    structural_components,
+    sum_by_unit,
+)
+from .limits import CEILING, MIN_UNITS, NO_SPREAD, TOO_FEW, enough_units, near_chance
+
+Bounds = tuple[float, float]
+_ROUNDING = 1e-13  # relative to the value
+
+
+class Comparison(NamedTuple):
+    """A paired difference, with its interval and two-sided p-value.
+
+    Where the cases support no claim, `caveat` says why, `se` is NaN, and the interval is the whole
+    possible range.
+    """
+
+    difference: float
+    se: float
+    low: float
+    high: float
+    p: float
+    caveat: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A figure of merit that was measured on a sample of cases. Leading axes index several.
+
+    Build one with `area` or `mean`. Indexing picks along the leading axes, and ``a - b`` is the
+    paired difference of two that were measured on the same cases.
+
+    Attributes
+    ----------
+    value : ndarray
+    influences : ndarray of shape (..., unit)
+        What each case, pair or patient adds to the error of the value, to first order.
+    weights : ndarray of shape (unit,)
+        Each unit's share of the cases.
+    strata : tuple of int
+        The sizes of the runs of units that were sampled apart, such as the two classes.
+    too_few : bool
+        Whether there are too few units for an error, a test or a best.
+    bounds : (float, float)
+        The range that the value can take.
+    higher_is_better : bool
+    ceiling : float
+        Above it, values are too compressed to be ranked.
+    over_chance : Statistic or None
+        How far the readings are above those of a reader who cannot see the lesions.
+
+    Examples
+    --------
+    >>> error = Statistic.mean(np.arange(10.0), bounds=(0, np.inf), higher_is_better=False)
+    >>> print(f"{error.value:.2f} ± {error.se:.2f}")
+    4.50 ± 0.96
+    """
+
+    value: NDArray[np.float64]
+    influences: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    strata: tuple[int, ...]
+    too_few: bool
+    bounds: Bounds = (-np.inf, np.inf)
+    higher_is_better: bool = True
+    ceiling: float = np.inf
+    over_chance: "Statistic | None" = None
+
+    @classmethod
+    def area(
+        cls,
+        absent: ArrayLike,
+        present: ArrayLike,
+        correct: ArrayLike | None = None,
+        *,
+        clusters: ArrayLike | None = None,
+        chance_correct: ArrayLike | None = None,
+    ) -> "Statistic":
+        """Measure the Wilcoxon area under the LROC curve, or without `correct` the ROC curve.
+
+        Parameters
+        ----------
+        absent, present, correct : array_like of shape (case,) or (..., realization, case)
+            As for `lroc_area`. Realizations are averaged; axes before them are kept.
+        clusters : array_like, optional
+            The unit of resampling of each matched pair, or of each absent and then each present
+            case. Without it, the cases are independent.
+        chance_correct : bool array_like, shaped as `absent`, optional
+            Whether each lesion-absent image was marked at the site of its pair's lesion. These
+            marks give the A_L of chance. Without them, the ROC area is held against 0.5.
+        """
+        x, y, hits = map(np.atleast_2d, checked_readings(absent, present, correct))
+        units = resampling_units(clusters, x.shape[-1], y.shape[-1])
+
+        def measured(*readings: NDArray) -> Statistic:
+            return cls.of_components(pooled(structural_components(*readings)), units)
+
+        area = measured(x, y, hits)
+        if chance_correct is not None:
+            blind = checked_readings(x, x, np.atleast_2d(np.asarray(chance_correct)))
+            return replace(area, over_chance=area - measured(*blind))
+        roc = area if correct is None else measured(x, y, np.ones_like(hits))
+        return replace(area, over_chance=replace(roc, value=roc.value - 0.5, bounds=(-0.5, 0.5)))
+
+    @classmethod
+    def of_components(cls, parts: Components, units: NDArray | None) -> "Statistic":
+        """Give the area of DeLong's components, with no measure of chance."""
+        m, n = parts.absent.shape[-1], parts.present.shape[-1]
+        weights = sum_by_unit(np.full(m + n, 1 / (m + n)), units)
+        return cls(
+            parts.area,
+            _without_rounding(sum_by_unit(influences(parts), units), 1.0),
+            weights,
+            strata=(m, n) if units is None else (len(weights),),
+            too_few=not enough_units(m, n, units),
+            bounds=(0.0, 1.0),
+            ceiling=CEILING,
+        )
+
+    @classmethod
+    def mean(
+        cls,
+        values: ArrayLike,
+        *,
+        clusters: ArrayLike | None = None,
+        bounds: Bounds = (-np.inf, np.inf),
+        higher_is_better: bool = True,
+    ) -> "Statistic":
+        """Measure the mean of a number that each case has, such as a hit or an image's error.
+
+        Parameters
+        ----------
+        values : array_like of shape (case,) or (..., realization, case)
+            Realizations are averaged; axes before them are kept.
+        clusters : array_like of shape (case,), optional
+            Each case's unit of resampling. Without it, the cases are independent.
+        bounds : (float, float)
+            The range that the values can take.
+        higher_is_better : bool
+        """
+        each = np.atleast_2d(np.asarray(values, dtype=float))
+        if not each.size:
+            raise ValueError("values is empty; a mean needs at least one case.")
+        if (bad := each[~np.isfinite(each) | (each < bounds[0]) | (each > bounds[1])]).size:
+            raise ValueError(f"values must be finite and within {bounds}, got {bad[0]:g}.")
+        count = each.shape[-1]
+        labels = np.arange(count) if clusters is None else np.asarray(clusters)
+        if labels.shape != (count,):
+            raise ValueError(f"clusters must label {count} cases, got shape {labels.shape}.")
+        units, by_case = np.unique(labels, return_inverse=True)[1], each.mean(axis=-2)
+        value, weights = by_case.mean(axis=-1), np.bincount(units) / count
+        terms = sum_by_unit((by_case - value[..., None]) / count, units)
+        terms = _without_rounding(terms, np.abs(by_case).max(axis=-1))
+        too_few = len(weights) < MIN_UNITS
+        return cls(value, terms, weights, (len(weights),), too_few, bounds, higher_is_better)
+
+    @classmethod
+    def stack(cls, statistics: Sequence["Statistic"]) -> "Statistic":
+        """Join measurements of one figure of merit on the same cases, along a new first axis."""
+        for other in statistics[1:]:
+            statistics[0]._require_same_units(other)
+        chances = [each.over_chance for each in statistics if each.over_chance is not None]
+        return replace(
+            statistics[0],
+            value=np.stack([each.value for each in statistics]),
+            influences=np.stack([each.influences for each in statistics]),
+            over_chance=cls.stack(chances) if len(chances) == len(statistics) else None,
+        )
+
+    def __getitem__(self, index: Any) -> "Statistic":
+        leading = index if isinstance(index, tuple) else (index,)
+        return replace(
+            self,
+            value=self.value[index],
+            influences=self.influences[(*leading, slice(None))],
+            over_chance=self.over_chance and self.over_chance[index],
+        )
+
+    def __sub__(self, other: "Statistic") -> "Statistic":
+        self._require_same_units(other)
+        scale = np.abs(self.value) + np.abs(other.value)
+        return replace(
+            self,
+            value=self.value - other.value,
+            influences=_without_rounding(self.influences - other.influences, scale),
+            bounds=(self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]),
+            ceiling=np.inf,
+            over_chance=None,
+        )
+
+    @property
+    def se(self) -> NDArray[np.float64]:
+        """The standard error. It is never 0: it is NaN with too few units, or if none differs."""
+        if self.too_few:
+            return np.full(np.shape(self.value), np.nan)[()]
+        variance = sum(
+            (stratum**2).sum(axis=-1) * count / (count - 1)
+            for count, stratum in zip(
+                self.strata, np.split(self.influences, self.strata[:-1], -1), strict=True
+            )
+        )
+        return np.where(variance > 0, np.sqrt(variance), np.nan)[()]
+
+    @property
+    def df(self) -> int:
+        """The degrees of freedom of the error."""
+        return sum(self.strata) - len(self.strata)
+
+    @property
+    def at_ceiling(self) -> NDArray[np.bool_]:
+        """Whether the value is too high to be ranked."""
+        return self.value > self.ceiling
+
+    @property
+    def at_floor(self) -> NDArray[np.bool_]:
+        """Whether the readings cannot be told from chance."""
+        return self.at_floor_among(1)
+
+    def at_floor_among(self, strategies: int) -> NDArray[np.bool_]:
+        """Give `at_floor` for a value that was picked as the highest of several."""
+        if self.over_chance is None or self.too_few:
+            return np.zeros(np.shape(self.value), bool)[()]
+        return near_chance(self.over_chance.value, self.over_chance.se, strategies)
+
+    def interval(self, level: float = 0.95) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Give Student's interval, cut at the bounds. Without an error, it is the whole range."""
+        from scipy.special import stdtrit
+
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, got {level}.")
+        half = self.se * stdtrit(self.df, (1 + level) / 2)
+        low, high = self.bounds
+        return np.fmax(self.value - half, low), np.fmin(self.value + half, high)
+
+    def compare(self, other: "Statistic", *, level: float = 0.95) -> Comparison:
+        """Test this value minus another that was measured on the same cases."""
+        from scipy.special import stdtr
+
+        gap = self - other
+        value, se, (low, high) = float(gap.value), float(gap.se), gap.interval(level)
+        # Without spread, every unit shows the same gap, and the sign test is exact.
+        same_sign = 1.0 if abs(value) <= _ROUNDING * abs(self.value) else 0.5**gap.df
+        p = float(2 * stdtr(gap.df, -abs(value) / se)) if se > 0 else same_sign
+        floors = int(self.at_floor) + int(other.at_floor)
+        if gap.too_few:
+            caveat = TOO_FEW
+        elif self.at_ceiling and other.at_ceiling:
+            caveat = f"both are at ceiling (above {self.ceiling:g}), where no loss can show"
+        elif floors == 2 or (floors and p >= 1 - level):
+            which = "neither can" if floors == 2 else "one of them cannot"
+            caveat = f"at floor: {which} be told from chance, where no loss can show"
+        else:
+            return Comparison(value, se, float(low), float(high), p, "" if se > 0 else NO_SPREAD)
+        return Comparison(value, np.nan, *gap.bounds, 1.0, caveat)
+
+    def _require_same_units(self, other: "Statistic") -> None:
+        if self.strata != other.strata or not np.allclose(self.weights, other.weights):
+            raise ValueError("only statistics of the same cases and clusters can be paired.")
+
+
+def _without_rounding(terms: NDArray, scale: ArrayLike) -> NDArray:
+    """Zero what is left of terms that cancel, so that it cannot pass for a tiny error."""
+    return np.where(np.abs(terms) > _ROUNDING * np.asarray(scale)[..., None], terms, 0.0)
