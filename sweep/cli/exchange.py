@@ -50,6 +50,7 @@ def observe(
     """Score your own images with model observers, and print A_L and the best stacks."""
     import sweep
     from sweep.exchange.observe import check_new_file
+    from sweep.store.netcdf import netcdf_bytes
 
     if out is not None:
         check_new_file(out, "--out")
@@ -69,7 +70,7 @@ def observe(
     )
     _print_scores(results)
     if out is not None:
-        encoded = results.to_netcdf(engine="h5netcdf")
+        encoded = netcdf_bytes(results)
         with out.open("xb") as file:
             file.write(encoded)
         print(f"Results: {out}")

@@ -117,6 +117,9 @@ def status(folder: Folder) -> None:
     failed = sum(causes.values())
     pending = total - done - failed
     print(f"run    {progress.summary()}")
+    if len(progress.overdue) > 1:  # the summary names only the first
+        for task in progress.overdue:
+            print(f"       overdue: {task}")
     print(f"cells  {done:,} of {total:,} done, {pending:,} pending, {failed:,} failed")
     for cause, count in causes.items():
         print(f"{count:,} cells: {cause}")

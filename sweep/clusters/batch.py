@@ -32,6 +32,7 @@ def batch_pool(
     """Run a scheduler on this machine, which submits jobs as the driver demands."""
     profile = _completed(profile, worker_gb)
     logs = logs / time.strftime("%Y-%m-%dT%H%M%S")
+    logs.mkdir(exist_ok=True)
     private = logs / f"private-{uuid.uuid4().hex}"
     # The margin lets the last task end before the queue kills the job.
     margin_s = min(max(profile.walltime_s / 10, 20), 600)

@@ -48,7 +48,6 @@ class ExistingPool(Pool):
 @contextmanager
 def client_pool(client: "Client", logs: Path) -> Iterator[Pool]:
     """Use the user's client, and leave it open."""
-    logs.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=logs, prefix="token-") as token:
         Path(token.name).chmod(0o644)  # the workers may run as another user
         yield ExistingPool(client, token.name)

@@ -52,7 +52,6 @@ class Node:
     """One child process. Unlike multiprocessing, this does not run the user's script again."""
 
     def __init__(self, role: str, log: Path) -> None:
-        log.parent.mkdir(parents=True, exist_ok=True)
         self._scratch = tempfile.TemporaryDirectory(prefix="spect-sweep-")
         with log.open("ab") as errors:
             self.process = subprocess.Popen(

@@ -74,13 +74,14 @@ def connect(
     target : Target
         Where to run.
     folder : Path
-        The store. Logs go to its ``logs`` folder.
+        The store, which must exist. Logs go to its ``logs`` folder.
     worker_gb : float
         The memory that one worker needs, in GB.
     stop : threading.Event
         Once set, a pool that is still starting raises ``concurrent.futures.CancelledError``.
     """
     logs = folder.absolute() / "logs"
+    logs.mkdir(exist_ok=True)
     if target.client is not None:
         return client_pool(target.client, logs)
     if target.scheduler is not None:

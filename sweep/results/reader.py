@@ -14,6 +14,7 @@ import observers
 from sweep.stages.scores import SUMMARY
 from sweep.store.files import FORMAT, DamagedFileError, Store, replacing
 from sweep.store.manifest import RESULTS, Manifest, revisions
+from sweep.store.netcdf import netcdf_bytes
 from sweep.store.progress import Progress
 
 from .cell import Cell, read_cell, read_summary
@@ -121,8 +122,7 @@ class StoreReader:
         """Write results.nc, and give what it holds."""
         results = self.dataset()
         with replacing(self.store.folder / RESULTS) as scratch:
-            # Encoded in memory: HDF5 cannot recover from a write that fails on a full disk.
-            scratch.write_bytes(results.to_netcdf(engine="h5netcdf"))
+            scratch.write_bytes(netcdf_bytes(results))
         return results
 
     def _files_of(self, manifest: Manifest) -> "xr.DataArray":

@@ -12,14 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import filelock
-
 from sweep import clusters
 from sweep.graph.plan import Plan, plan
 from sweep.graph.tasks import remaining_tasks
 from sweep.results.reader import StoreReader
-from sweep.store.files import is_disk_full
+from sweep.store.files import StoreGoneError, is_disk_full
 from sweep.store.keys import file_digest
+from sweep.store.lock import RunLock
 from sweep.store.manifest import RESULTS, revisions
 from sweep.store.progress import Progress
 from sweep.study.study import Study
@@ -110,13 +109,7 @@ class Job:
     def _claim_store(self, claim: ExitStack) -> None:
         store = self._store
         store.create()
-        lock = filelock.FileLock(store.folder / "lock", timeout=0, thread_local=False)
-        try:
-            claim.enter_context(lock)
-        except filelock.Timeout:
-            raise ValueError(
-                f"another run is using {store.folder}; wait for it, or choose another folder."
-            ) from None
+        self._lock = claim.enter_context(RunLock(store.folder))
         store.discard_unfinished()
         self.plan.graph.groundwork.save()
         self._left_behind = Progress.read(store).results_digest
@@ -140,9 +133,9 @@ class Job:
             self._report(failures=failures)
             results = self._reader.dataset() if self._is_exported() else self._reader.export()
         except BaseException as error:
-            cause = _explained(error, self.folder)
+            cause = self._explained(error)
             stopped = isinstance(error, CancelledError)
-            with suppress(OSError):  # the disk may be full
+            with suppress(OSError):  # the disk may be full, or the folder gone
                 self._end("stopped" if stopped else "failed", error=None if stopped else str(cause))
             raise cause from None
         if failures:
@@ -193,7 +186,7 @@ class Job:
         )
 
     def _end(self, state: str, **changes: Any) -> None:
-        self._report(state=state, workers=[], seconds_left=None, **changes)
+        self._report(state=state, workers=[], seconds_left=None, overdue=[], **changes)
 
     def _report(self, **changes: Any) -> None:
         forecast = self._forecast
@@ -205,13 +198,17 @@ class Job:
             "updated": time.time(),
         }
         self.progress = replace(self.progress, **counts | changes)
+        if not self._lock.is_in_place():
+            raise StoreGoneError(self.folder)
         self.progress.write(self._store)
 
-
-def _explained(error: BaseException, folder: Path) -> BaseException:
-    if is_disk_full(error):
-        return OSError(f"the disk that holds {folder} is full; free some space and run again.")
-    return error
+    def _explained(self, error: BaseException) -> BaseException:
+        folder = self.folder
+        if not self._lock.is_in_place():
+            return StoreGoneError(folder)
+        if is_disk_full(error):
+            return OSError(f"the disk that holds {folder} is full; free some space and run again.")
+        return error
 
 
 def submit(

@@ -22,7 +22,8 @@ def follow(job: "Job") -> None:
             display(job)
             job.wait()
         elif console.is_terminal:
-            columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
+            summary = TextColumn("{task.description}", markup=False)  # it may hold users' names
+            columns = BarColumn(), TaskProgressColumn(), summary
             with Progress(*columns, console=console, transient=True) as bar:
                 task = bar.add_task("", total=1.0)
                 while not job.wait(0.2):

@@ -5,14 +5,15 @@ import io
 import json
 import os
 import shutil
+import time
 import uuid
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +22,10 @@ FORMAT = 1
 MARKER = "spect-sweep.json"
 _UNFINISHED = ".part"
 _HARMLESS = {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", "lost+found"}
+_SIGNS_OF_A_STORE = ("manifests/1.json", "progress.json")  # if its marker is lost
+_RETRY_PAUSES_S = (0.01, 0.03, 0.1, 0.3, 1.0)
+
+T = TypeVar("T")
 
 
 class DamagedFileError(OSError):
@@ -34,13 +39,43 @@ class DamagedFileError(OSError):
         return f"data/{self.name}.npz is missing or damaged; run the study again to remake it."
 
 
+class StoreGoneError(OSError):
+    """The folder that a run writes to is no longer there."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} was moved or deleted during the run; "
+            "to resume, run the study again where the folder is now."
+        )
+
+
+def _retried(action: Callable[[], T]) -> T:
+    """Repeat an action that fails because a file is read and replaced at the same time.
+
+    NFS then gives the reader ESTALE, and Windows denies access to one of the two.
+    """
+    for pause_s in _RETRY_PAUSES_S:
+        try:
+            return action()
+        except OSError as error:
+            if error.errno not in (errno.ESTALE, errno.EACCES):
+                raise
+        time.sleep(pause_s)
+    return action()
+
+
+def read_bytes(path: Path) -> bytes:
+    """Read a file that another process may be replacing."""
+    return _retried(path.read_bytes)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path that becomes ``path`` in one step, once the block succeeds."""
     scratch = path.with_name(f".{uuid.uuid4().hex}{_UNFINISHED}")
     try:
         yield scratch
-        scratch.replace(path)
+        _retried(lambda: scratch.replace(path))
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -72,13 +107,9 @@ class Store:
     def existing(cls, folder: str | os.PathLike[str]) -> Self:
         """Open a store, refusing any other folder."""
         store = cls(Path(folder).expanduser().resolve())
-        try:
-            version = json.loads((store.folder / MARKER).read_bytes())["format"]
-        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError):
-            raise ValueError(
-                f"{folder} holds no sweep; name the folder that `run` wrote to."
-            ) from None
-        if version != FORMAT:
+        if not store._exists():
+            raise ValueError(f"{folder} holds no sweep; name the folder that `run` wrote to.")
+        if (version := store._marked_format()) not in (None, FORMAT):
             raise ValueError(
                 f"{folder} has store format {version}, and this release reads {FORMAT}; "
                 "upgrade spect-sweep."
@@ -89,7 +120,7 @@ class Store:
     def for_run(cls, folder: str | os.PathLike[str]) -> Self:
         """Check, without writing, that a folder is a store or can become one."""
         path = Path(folder).expanduser().resolve()
-        if (path / MARKER).exists():
+        if cls(path)._exists():
             return cls.existing(folder)
         if path.exists() and (not path.is_dir() or any(map(_is_foreign, path.iterdir()))):
             raise ValueError(
@@ -98,10 +129,20 @@ class Store:
         return cls(path)
 
     def create(self) -> None:
-        """Make the folder a store, if it is not one yet."""
+        """Make the folder a store, if it is not one yet, and mend a damaged marker."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        if not (self.folder / MARKER).exists():
+        if self._marked_format() is None:
             write_json(self.folder / MARKER, {"format": FORMAT})
+
+    def _marked_format(self) -> int | None:
+        """Give the format in the marker, or None if that is missing or damaged."""
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            return json.loads(read_bytes(self.folder / MARKER))["format"]
+        return None
+
+    def _exists(self) -> bool:
+        signs = (self.folder / name for name in _SIGNS_OF_A_STORE)
+        return self._marked_format() is not None or all(map(Path.exists, signs))
 
     def path(self, name: str) -> Path:
         return self.folder / "data" / f"{name}.npz"
@@ -116,17 +157,26 @@ class Store:
         }
 
     def save(self, name: str, arrays: Mapping[str, ArrayLike]) -> None:
+        """Write a data file. This never makes the store again after the user has removed it."""
         path = self.path(name)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.parent.is_dir():
+            if not self._exists():
+                raise StoreGoneError(self.folder)
+            path.parent.parent.mkdir(exist_ok=True)
+            path.parent.mkdir(exist_ok=True)
         with replacing(path) as scratch, scratch.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 
     def load(self, name: str, *members: str) -> dict[str, NDArray[Any]]:
         """Read some or all arrays of a file, checking each against its CRC."""
-        try:
+
+        def read() -> dict[str, NDArray[Any]]:
             with zipfile.ZipFile(self.path(name)) as archive:
                 wanted = members or [file.removesuffix(".npy") for file in archive.namelist()]
                 return {member: _array(archive.read(f"{member}.npy")) for member in wanted}
+
+        try:
+            return _retried(read)
         except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
             raise DamagedFileError(name) from error
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from .files import Store, write_json
+from .files import Store, read_bytes, write_json
 
 RESULTS = "results.nc"
 
@@ -42,7 +42,7 @@ class Manifest:
             raise ValueError(f"revision must be one of {known}, got {revision}.")
         path = _path(store, revision or known[-1])
         try:
-            return cls(**json.loads(path.read_bytes()))
+            return cls(**json.loads(read_bytes(path)))
         except ValueError:
             raise ValueError(f"{path} is damaged; run the study again to remake it.") from None
 
@@ -50,7 +50,7 @@ class Manifest:
         """Make this the store's study. Earlier manifests stay, and so do their results."""
         known = revisions(store)
         text = json.dumps(vars(self))
-        if known and _path(store, known[-1]).read_bytes() == text.encode():
+        if known and read_bytes(_path(store, known[-1])) == text.encode():
             return
         # It describes the previous study, which `open` can still give by its revision.
         (store.folder / RESULTS).unlink(missing_ok=True)

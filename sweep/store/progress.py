@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
-from .files import Store, write_json
+from .files import Store, read_bytes, write_json
 from .manifest import Manifest
 
 _FILE = "progress.json"
@@ -31,6 +31,8 @@ class Progress:
         What ended the run as a whole, if anything did.
     results_digest : str or None
         The hash of the results.nc that a finished run left.
+    overdue : list of str
+        The tasks that have run for far longer than their estimates.
     """
 
     state: State = "starting"
@@ -46,6 +48,7 @@ class Progress:
     failures: dict[str, str] = field(default_factory=dict)
     error: str | None = None
     results_digest: str | None = None
+    overdue: list[str] = field(default_factory=list)
 
     @property
     def active(self) -> bool:
@@ -59,17 +62,21 @@ class Progress:
         if self.seconds_left is None:
             return f"{tasks}, waiting for workers"
         workers = f"{len(self.workers)} worker{'s' * (len(self.workers) != 1)}"
+        if self.overdue:  # which proves the estimate of the time left wrong
+            first, *others = self.overdue
+            more = f" and {len(others)} more" * bool(others)
+            return f"{tasks}, {workers}, overdue: {first}{more}"
         return f"{tasks}, {workers}, about {duration(self.seconds_left)} left"
 
     @classmethod
     def read(cls, store: Store) -> Self:
         """Read the last report. A run that fell silent, or left none, counts as stopped."""
         try:
-            progress = cls(**json.loads((store.folder / _FILE).read_bytes()))
+            progress = cls(**json.loads(read_bytes(store.folder / _FILE)))
         except (FileNotFoundError, ValueError):
             return cls(state="stopped")
         if progress.active and time.time() - progress.updated > _SILENCE_S:
-            return replace(progress, state="stopped", workers=[], seconds_left=None)
+            return replace(progress, state="stopped", workers=[], seconds_left=None, overdue=[])
         return progress
 
     def write(self, store: Store) -> None:

@@ -23,10 +23,15 @@ def tiny(tiny_file):
 
 @pytest.fixture(scope="session")
 def client(tmp_path_factory):
-    """The client of one real local cluster of two workers, which all tests may use."""
+    """A client of a real cluster of two workers. Like a user's, it is Dask's default client."""
+    from distributed import Client
+
     target, logs = clusters.Target(workers=2), tmp_path_factory.mktemp("cluster")
-    with clusters.connect(target, logs, worker_gb=0.5, stop=threading.Event()) as pool:
-        yield pool.client
+    with (
+        clusters.connect(target, logs, worker_gb=0.5, stop=threading.Event()) as pool,
+        Client(pool.client.scheduler.address, security=pool.client.security) as client,
+    ):
+        yield client
 
 
 @pytest.fixture(scope="session")

@@ -94,6 +94,7 @@ def test_a_store_gives_back_arrays_of_every_form(tmp_path):
         "none": np.zeros((0, 3)),
     }
     store = Store(tmp_path)
+    store.create()
     store.save("kind/key", arrays)
     loaded = store.load("kind/key")
     assert loaded.keys() == arrays.keys()

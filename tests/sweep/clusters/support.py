@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[3]
 
 
 def open_pool(folder, **target):
+    folder.mkdir(exist_ok=True)
     return connect(Target(**target), folder, worker_gb=0.2, stop=threading.Event())
 
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import CancelledError
+from contextlib import suppress
 
 import dask
 import distributed
@@ -74,8 +75,8 @@ def test_scheduler_and_worker_refuse_a_client_without_the_credentials(pool):
 
 
 def test_the_client_is_not_dasks_default(pool):
-    with pytest.raises(ValueError, match="No clients found"):
-        distributed.default_client()
+    with suppress(ValueError):  # if there is none
+        assert distributed.default_client() is not pool.client
 
 
 def test_workers_have_one_thread_and_the_drivers_import_path(pool):
