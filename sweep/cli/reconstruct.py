@@ -9,8 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
-_ALGORITHMS = ("osem", "rbi", "depierro")
-_VIEWS_PER_SUBSET = 8
+from sweep.methods import registry
+
+from .shared import parse_override
+
+_ITERATIONS, _VIEWS_PER_SUBSET = 8, 8
 _SUSPECT_SHARE_IN_AIR = 0.1
 
 _METHOD, _MAP, _WINDOWS = "Algorithm", "Attenuation map", "Energy windows"
@@ -21,14 +24,20 @@ def _option(panel: str | None, metavar: str, help: str) -> Any:
     return typer.Option(help=help, metavar=metavar, rich_help_panel=panel)
 
 
+def _choice(kind: str) -> Any:
+    return _option(_METHOD, "NAME", f"One of {', '.join(registry.names(kind))}.")
+
+
 def reconstruct(
     projections: Annotated[Path, typer.Argument(help="An Interfile header or a DICOM NM file.")],
     out: Annotated[Path, _option(None, "IMAGE", "Ends in .nii.gz, .nii, .hv or .h33.")],
     collimator: Annotated[
         str | None, _option(None, "FWHM0_MM,SLOPE,INTRINSIC_MM", "Model the blur.")
     ] = None,
-    algorithm: Annotated[str, _option(_METHOD, "NAME", "osem, rbi or depierro (MAP).")] = "osem",
-    iterations: Annotated[int, _option(_METHOD, "N", "Passes through all views.")] = 8,
+    algorithm: Annotated[str, _choice("algorithm")] = "osem",
+    iterations: Annotated[
+        int | None, _option(_METHOD, "N", "Passes through all views. Default: 8.")
+    ] = None,
     subsets: Annotated[
         str | None,
         _option(_METHOD, "N,...", "In each iteration; the last repeats. Default: views / 8."),
@@ -37,9 +46,22 @@ def reconstruct(
     regions: Annotated[
         Path | None, _option(_METHOD, "LABELS", "MAP smooths only within these.")
     ] = None,
-    fwhm_mm: Annotated[float | None, _option(_METHOD, "MM", "A Gaussian postfilter.")] = None,
+    potential: Annotated[str, _choice("prior")] = "quadratic",
+    postfilter: Annotated[str | None, _choice("postfilter")] = None,
+    fwhm_mm: Annotated[
+        float | None, _option(_METHOD, "MM", "The postfilter's width; by default a Gaussian's.")
+    ] = None,
     butterworth: Annotated[
         str | None, _option(_METHOD, "CYCLES_PER_CM,ORDER", "A Butterworth postfilter.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            help="A setting of the algorithm, potential or postfilter, as in a study file.",
+            metavar="NAME=VALUE",
+            rich_help_panel=_METHOD,
+        ),
     ] = None,
     mu: Annotated[
         Path | None, _option(_MAP, "MAP", "Attenuation, density or CT, on any grid.")
@@ -96,8 +118,10 @@ def reconstruct(
     from sweep.measured.field import Field
     from sweep.measured.photopeaks import choose_window, estimate_scatter
 
-    algorithm, peak, lower, upper = algorithm.lower(), peak or [], lower or [], upper or []
-    _check_method(algorithm, iterations, beta, regions)
+    peak, lower, upper = peak or [], lower or [], upper or []
+    block = _block(algorithm, potential, postfilter, fwhm_mm, butterworth, settings or [])
+    _check_options(block, iterations, subsets, beta, regions, fwhm_mm)
+    iterations = iterations or (_ITERATIONS if block.takes("iteration") else 1)
     if mu is None and (mu_unit or mu_voxel_mm or mu_shape or energy_kev):
         raise ValueError("--mu-unit, --mu-voxel-mm, --mu-shape and --energy-kev need --mu.")
     if len(lower) not in (0, len(peak) or 1) or len(upper) not in (0, len(lower)):
@@ -121,7 +145,8 @@ def reconstruct(
     _say("Projections", scan.name, *orbit.describe(), notes=scan.notes)
     schedule = _whole("--subsets", subsets) or [max(1, orbit.shape[0] // _VIEWS_PER_SUBSET)]
     checked_schedule(schedule, orbit.shape[0])
-    postfilter = _postfilter(fwhm_mm, butterworth, orbit.bin_mm)
+    method = block.model_copy(update={"subsets": tuple(schedule)}).algorithm_at(beta or 0)
+    smoothing = block.postfilter_at((fwhm_mm or 0) / orbit.bin_mm, orbit.bin_mm)
 
     peaks = [choose_window(scan, text, "--peak", overrides) for text in peak or [""]]
     if len({one.name for one in peaks}) < len(peaks):
@@ -161,21 +186,24 @@ def reconstruct(
 
     centre = _numbers("--centre-mm", centre_mm, 3)
     field = Field(orbit, counts, camera, mu_map, labels, centre and centre[::-1])
-    prior = {} if beta is None else {"beta": beta, "regions": field.regions}
-    method = f"{algorithm}, {iterations} iterations of {', '.join(map(str, schedule))} subsets"
-    _say("Algorithm", method + (f", beta {beta:g}" if prior else ""), notes=field.notes)
-    activity = getattr(recon, algorithm)(
+    passes = f"{iterations} iterations of {', '.join(map(str, method.subsets))} subsets"
+    described = [block.algorithm, *[passes] * block.takes("iteration")]
+    described += [] if beta is None else [f"beta {beta:g}", block.potential]
+    _say("Algorithm", ", ".join(described), notes=field.notes)
+    [(_, iterate)] = method.iterates(
         field,
         field.data(counts),
-        subsets=schedule,
-        iterations=iterations,
+        [iterations],
         scatter=field.data(scatter) if lower else None,
-        **prior,
+        regions=field.regions,
     )
-    image = field.image(activity, postfilter)
+    activity = iterate.volume()
+    image = field.image(activity, smoothing)
     io.write_volume(out, image)
-    smoothing = f"Butterworth {butterworth}" if butterworth else f"Gaussian, FWHM {fwhm_mm} mm"
-    _say("Postfilter", smoothing if postfilter else "none")
+    width = f", FWHM {fwhm_mm:g} mm" if fwhm_mm else ""
+    _say("Postfilter", block.postfilter + width if fwhm_mm or not block.takes("fwhm") else "none")
+    if block.model_extra:
+        _say("Settings", *(f"{name} = {value}" for name, value in block.model_extra.items()))
     _say("Image", str(out), image.describe_grid(), f"in {image.unit}")
     if (in_air := field.share_in_air(activity)) > _SUSPECT_SHARE_IN_AIR:
         typer.echo(
@@ -185,19 +213,62 @@ def reconstruct(
         )
 
 
-def _check_method(
-    algorithm: str, iterations: int, beta: float | None, regions: Path | None
-) -> None:
-    if algorithm not in _ALGORITHMS:
-        raise ValueError(f"--algorithm must be one of {', '.join(_ALGORITHMS)}; got {algorithm!r}.")
-    if iterations < 1:
-        raise ValueError(f"--iterations must be at least 1, got {iterations}.")
-    if algorithm == "depierro" and beta is None:
-        raise ValueError("--algorithm depierro needs --beta, such as 0.04.")
-    if algorithm != "depierro" and (beta is not None or regions):
+def _block(
+    algorithm: str,
+    potential: str,
+    postfilter: str | None,
+    fwhm_mm: float | None,
+    butterworth: str | None,
+    settings: list[str],
+) -> Any:
+    """Give the methods and their settings as the [[reconstruction]] block of a study."""
+    from sweep.study.documents import suggestion, validated
+    from sweep.study.reconstruction import Reconstruction
+
+    given = dict(map(parse_override, settings))
+    known = list(Reconstruction.settings_of_methods())
+    if unknown := [name for name in given if name not in known]:
         raise ValueError(
-            f"{algorithm} has no prior; --beta and --regions need --algorithm depierro."
+            f"--set {unknown[0]} is no method's setting; {suggestion(unknown[0], known)}"
         )
+    if values := _numbers("--butterworth", butterworth, 2):
+        if fwhm_mm is not None or postfilter:
+            other = "--postfilter" if postfilter else "--fwhm-mm"
+            raise ValueError(f"{other} and --butterworth are both postfilters; give one.")
+        postfilter = "butterworth"
+        given |= {"cutoff_cycles_per_mm": values[0] / 10, "order": values[1]}
+    chosen = {"algorithm": algorithm.lower(), "postfilter": (postfilter or "gaussian").lower()}
+    for kind, name in chosen.items():
+        if name not in registry.names(kind):
+            choices = ", ".join(registry.names(kind))
+            raise ValueError(f"--{kind} must be one of {choices}; got {name!r}.")
+    return validated(Reconstruction, given | chosen | {"name": "image", "potential": potential})
+
+
+def _check_options(
+    block: Any,
+    iterations: int | None,
+    subsets: str | None,
+    beta: float | None,
+    regions: Path | None,
+    fwhm_mm: float | None,
+) -> None:
+    """Refuse options that the chosen methods lack or would ignore."""
+    if iterations is not None and iterations < 1:
+        raise ValueError(f"--iterations must be at least 1, got {iterations}.")
+    if block.takes("beta") and beta is None:
+        raise ValueError(f"--algorithm {block.algorithm} needs --beta, such as 0.04.")
+    algorithm = block.algorithm_at(beta or 0)
+    if (beta is not None and not block.takes("beta")) or (regions and not algorithm.takes_regions):
+        raise ValueError(
+            f"{block.algorithm} has no prior; --beta and --regions need --algorithm depierro."
+        )
+    if iterations and not block.takes("iteration"):
+        raise ValueError(f"{block.algorithm} does not iterate; remove --iterations.")
+    if subsets and "subsets" not in registry.field_names(algorithm):
+        raise ValueError(f"{block.algorithm} takes no subsets; remove --subsets.")
+    if fwhm_mm is not None and not block.takes("fwhm"):
+        raise ValueError(f"{block.postfilter} takes no FWHM; remove --fwhm-mm.")
 
 
 def _check_output(out: Path, inputs: list[Path]) -> None:
@@ -231,16 +302,6 @@ def _whole(option: str, text: str | None) -> list[int] | None:
     if values and not all(value.is_integer() for value in values):
         raise ValueError(f"{option} must be whole numbers, got {text!r}.")
     return [int(value) for value in values] if values else None
-
-
-def _postfilter(fwhm_mm: float | None, butterworth: str | None, voxel_mm: float) -> Any:
-    import recon
-
-    if fwhm_mm is not None and butterworth:
-        raise ValueError("--fwhm-mm and --butterworth are both postfilters; give one.")
-    if values := _numbers("--butterworth", butterworth, 2):
-        return recon.Butterworth(values[0] * voxel_mm / 10, values[1])
-    return recon.Gaussian(fwhm_mm / voxel_mm) if fwhm_mm else None
 
 
 def _say(topic: str, *lines: str, notes: "tuple[str, ...] | list[str]" = ()) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 import observers
 from observers.models.scanning import ChannelObserver
+from sweep.methods import registry
 from sweep.stages.randomness import stream_at
 from sweep.stages.read import READING, checked_reading
 from sweep.study.documents import suggestion
@@ -24,7 +25,7 @@ def chosen_observers(
     """Give the observers by name, and notes on the default ones that the data cannot serve."""
     if given is None:
         names = ("ch", "cnpw", "vs") if has_backgrounds else ("ch", "cnpw-bks")
-        named = {name: observers.model_observer(name) for name in names}
+        named = {name: registry.build("observer", name) for name in names}
     elif isinstance(given, Mapping):
         named = {str(name): _observer(each)[1] for name, each in given.items()}
     else:
@@ -46,10 +47,10 @@ def chosen_observers(
 
 def _observer(given: Any) -> tuple[str, Any]:
     if isinstance(given, str) and ":" not in given:
-        if (name := given.strip().lower()) not in observers.MODEL_OBSERVERS:
-            remedy = suggestion(name, list(observers.MODEL_OBSERVERS))
+        if (name := given.strip().lower()) not in registry.names("observer"):
+            remedy = suggestion(name, registry.names("observer"))
             raise ValueError(f"observer {given!r} is no built-in name nor module:object; {remedy}")
-        return name, observers.model_observer(name)
+        return name, registry.build("observer", name)
     plugin = Plugin.of(given)
     return plugin.label, plugin.observer()
 

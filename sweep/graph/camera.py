@@ -8,6 +8,8 @@ import numpy as np
 import recon
 from recon import phantoms, simulation
 from recon.simulation import Window
+from sweep.methods import registry
+from sweep.methods.phantom import BuiltInPhantom
 from sweep.stages.scene import Imaging, Orbit, Scene
 from sweep.stages.subjects import Procedural, Subject
 from sweep.study.phantom import Phantom
@@ -17,8 +19,6 @@ from sweep.study.study import Study
 from .groundwork import Groundwork
 from .inputs import Acquired
 
-# The procedural phantoms fill a cube of this size, which is also their default field of view.
-_FIELD_MM = {"pelvis": 128 * 4.16, "thorax": 128 * 3.17, None: 128 * 4.16}
 _MIN_SLICES, _MAX_SLICES = 12, 1024
 _GIVEN_BY_FILES = {"matrix", "voxel_mm", "views", "start_deg", "arc_deg", "radius_mm"}
 
@@ -26,6 +26,11 @@ _GIVEN_BY_FILES = {"matrix", "voxel_mm", "views", "start_deg", "arc_deg", "radiu
 def photopeaks_kev(acquisition: Acquisition) -> tuple[float, ...]:
     usual = simulation.ISOTOPES[acquisition.isotope].photopeaks_kev
     return tuple(sorted(acquisition.photopeaks_kev or usual))
+
+
+def default_grid(study: Study) -> BuiltInPhantom:
+    """Give the phantom whose grid is the default. The user's files take the pelvis's."""
+    return registry.build("phantom", study.phantom[0].name or "pelvis")
 
 
 def imaging(
@@ -59,9 +64,9 @@ def imaging(
 
 def _scene(subject: Subject, phantom: Phantom, study: Study, groundwork: Groundwork) -> Scene:
     matrix = study.acquisition.matrix
-    voxel_mm = study.acquisition.voxel_mm or _FIELD_MM[study.phantom[0].name] / matrix
+    voxel_mm = study.acquisition.voxel_mm or default_grid(study).field_mm / matrix
     if isinstance(subject, Procedural):
-        n_z = round(_FIELD_MM[subject.phantom] / voxel_mm)
+        n_z = round(subject.phantom.field_mm / voxel_mm)
     else:
         # Whole slices only: a part-filled one at each end would be a false edge of the body.
         n_z = math.floor(groundwork.surveyed(subject).length_mm / voxel_mm + 1e-6)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 import observers
-import recon
+from sweep.methods import registry
 from sweep.stages.cases import CaseSet, Ensemble, View
 from sweep.stages.covariance import Covariance
 from sweep.stages.images import Display, Postfilter
@@ -20,6 +20,7 @@ from sweep.store.keys import Recipe, versions
 from sweep.store.manifest import Manifest
 from sweep.study import grid, settings
 from sweep.study.plugins import Plugin
+from sweep.study.reconstruction import Reconstruction
 from sweep.study.study import Study
 
 from .design import Design, StrategyVolumes
@@ -62,7 +63,7 @@ class Cells:
         for strategy in strategies:
             if id(strategy.study) not in designs:
                 designs[id(strategy.study)] = Design(strategy.study, self.groundwork)
-            algorithm = self._algorithm(strategy.block)
+            algorithm = self._algorithm(strategy.block, strategy.beta)
             volumes = StrategyVolumes(designs[id(strategy.study)], strategy, algorithm)
             for contrast in contrasts:
                 for labels, readings in self._of_case_set(strategy, volumes, contrast):
@@ -136,30 +137,29 @@ class Cells:
             self._own_code[id(plugin)] = OwnCode.of(plugin)
         return self._own_code[id(plugin)]
 
-    def _algorithm(self, block: settings.Reconstruction) -> str | OwnCode:
-        own = block.algorithm
+    def _algorithm(self, block: Reconstruction, beta: float) -> Any:
+        own = block.algorithm_at(beta)
         return self._frozen(own) if isinstance(own, Plugin) else own
 
     def _postfilter(
-        self, block: settings.Reconstruction, fwhm: float, cases: CaseSet
+        self, block: Reconstruction, fwhm: float, cases: CaseSet
     ) -> Postfilter | OwnFilter:
-        if isinstance(own := block.postfilter, Plugin):
+        own = block.postfilter_at(fwhm, cases.layouts[0].scene.grid.voxel_mm)
+        if isinstance(own, Plugin):
             whole = max(layout.scene.grid.shape[0] for layout in cases.layouts)
             return OwnFilter(
                 self._frozen(own),
                 fwhm if block.takes("fwhm") else None,
                 whole if own.reach_slices is None else own.reach_slices,
             )
-        if block.postfilter == "butterworth":
-            return recon.Butterworth(block.cutoff_cycles_per_px, block.order)
-        return recon.Gaussian(fwhm)
+        return own
 
     def _observer(self, name: str, study: Study, channels: observers.Channels) -> tuple[Any, bool]:
         """Give an observer as its recipe holds it, and whether it needs background statistics."""
         if own := study.observers.get(name):
             return self._frozen(own), getattr(own.observer(), "needs_statistics", False)
         noise = study.reading.model_dump(include={"rating_noise", "channel_noise", "search_noise"})
-        model = observers.model_observer(name, channels=channels, **noise)
+        model = registry.build("observer", name, channels=channels, **noise)
         return model, model.needs_statistics
 
 

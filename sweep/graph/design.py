@@ -11,15 +11,15 @@ import recon
 from recon import phantoms
 from sweep.stages.cases import CaseSet, Ensemble, Pair
 from sweep.stages.model import CountWeighted, Maps, SystemModel
-from sweep.stages.own_code import OwnCode
 from sweep.stages.randomness import seed_at, stream_at
 from sweep.stages.reconstruct import Algorithm, Regions, Volume
 from sweep.stages.simulate import Background, Scan
 from sweep.study.grid import Strategy
 from sweep.study.plugins import Plugin
-from sweep.study.settings import Reconstruction
+from sweep.study.reconstruction import Reconstruction
 from sweep.study.study import Study
 
+from .camera import default_grid
 from .experiment import Experiment
 from .groundwork import Groundwork
 
@@ -101,14 +101,17 @@ class Design:
 class StrategyVolumes:
     """The volumes that a strategy needs, at any contrast. Equal recipes are made once."""
 
-    def __init__(self, design: Design, strategy: Strategy, algorithm: str | OwnCode) -> None:
+    def __init__(self, design: Design, strategy: Strategy, algorithm: Any) -> None:
         self._design, self._strategy, self._study = design, strategy, design.study
         block = strategy.block
         corrects = block.scatter_correction and bool(design.experiments[0].imaging.flanks)
         own = block.algorithm
         subsets = (1,) if isinstance(own, Plugin) and not own.accepts("subsets") else block.subsets
+        subsets = getattr(algorithm, "subsets", subsets)
+        voxel_mm = design.experiments[0].imaging.scene.grid.voxel_mm
+        fwhm_px = block.scatter_fwhm_in_px(voxel_mm, default_grid(design.study).voxel_mm)
         self._algorithm = Algorithm(
-            algorithm, subsets, strategy.beta, block.scatter_fwhm_px if corrects else None
+            algorithm, subsets, strategy.beta, fwhm_px if corrects else None
         )
         _check(block, design, self._algorithm)
         self._models = [_model(experiment, block) for experiment in design.experiments]

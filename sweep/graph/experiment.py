@@ -7,6 +7,7 @@ import numpy as np
 
 from recon import phantoms
 from recon.projection.orbit import check_inside_orbit
+from sweep.methods import registry
 from sweep.stages.layout import Layout, Placement
 from sweep.stages.randomness import seed_at, stream_at
 from sweep.stages.scene import Imaging, Uptakes
@@ -20,8 +21,6 @@ from . import camera, inputs
 from .groundwork import Groundwork
 
 _PHOTONS_PER_TASK = 2_000_000
-_SITES = {"pelvis": ("prostate", "nodes"), "thorax": ("mediastinum",)}
-_REFERENCE = {"pelvis": "prostate", "thorax": "soft"}
 
 
 class Experiment:
@@ -33,7 +32,8 @@ class Experiment:
         self._seed = seed_at(study.seed, "anatomy", anatomy)
         self._references: dict[Uptakes, float] = {}
         self._scatters = study.acquisition.simulator == "monte-carlo"
-        subject = Procedural(phantom.name) if phantom.name else inputs.measured(phantom)
+        self._built_in = registry.build("phantom", phantom.name) if phantom.name else None
+        subject = Procedural(self._built_in) if self._built_in else inputs.measured(phantom)
         photopeaks_kev = camera.photopeaks_kev(study.acquisition)
         self._own = (
             inputs.acquired(phantom.projections, photopeaks_kev) if phantom.projections else None
@@ -87,8 +87,8 @@ class Experiment:
         ]
 
     def _layout(self) -> Layout:
-        lesions, name = self.study.lesions, self._phantom.name or ""
-        zones = lesions.sites or _SITES.get(name) or tuple(self._phantom.zones)
+        lesions, built_in = self.study.lesions, self._built_in
+        zones = lesions.sites or (built_in.sites if built_in else tuple(self._phantom.zones))
         if not zones:
             raise ValueError(
                 "lesions.sites is missing; name the tissues or zones that hold the lesions, "
@@ -97,7 +97,7 @@ class Experiment:
         return Layout(
             self.imaging.scene,
             zones,
-            lesions.reference or _REFERENCE.get(name, zones[0]),
+            lesions.reference or (built_in.reference if built_in else zones[0]),
             len(range(self.anatomy, lesions.locations, len(self.study.phantom))),
             self._centres.indices if self._centres else None,
             0.0 if self._centres else lesions.min_separation_px,

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import observers
-import recon
 from recon import phantoms
+from sweep.methods import registry
+from sweep.methods.postfilter import Postfilter
 from sweep.store.files import Store
 
-Postfilter = recon.Gaussian | recon.Butterworth
 Image = NDArray[np.float32]
 Which = Literal["absent", "present", "background"]
 SLAB_ORDER: tuple[Which, ...] = ("absent", "present", "background")
@@ -66,7 +66,7 @@ class ImageSource:
     def arrays(self) -> dict[str, NDArray[Any]]:
         rest = {name: value for name, value in vars(self).items() if name not in ("cases", "slabs")}
         if self.postfilter:
-            rest["postfilter"] = [type(self.postfilter).__name__, asdict(self.postfilter)]
+            rest["postfilter"] = self.postfilter.to_json()
         rest["display"] = asdict(self.display)
         return {"cases": self.cases, "slabs": self.slabs, "source": np.array(json.dumps(rest))}
 
@@ -75,9 +75,7 @@ class ImageSource:
         arrays = store.load(readings, "cases", "slabs", "source")
         rest = json.loads(str(arrays["source"]))
         if rest["postfilter"]:
-            kind, parameters = rest["postfilter"]
-            filters = {"Gaussian": recon.Gaussian, "Butterworth": recon.Butterworth}
-            rest["postfilter"] = filters[kind](**parameters)
+            rest["postfilter"] = Postfilter.from_json(rest["postfilter"])
         rest["display"] = Display(**rest["display"])
         return cls(arrays["cases"], arrays["slabs"], **rest)
 
@@ -88,7 +86,7 @@ class SlabFilter:
     def __init__(
         self, store: Store, maps: str, postfilter: Postfilter | None, margin_px: float
     ) -> None:
-        self._postfilter = postfilter or recon.Gaussian(0.0)
+        self._postfilter = postfilter or registry.build("postfilter", "gaussian", fwhm_px=0.0)
         support = stored(store, maps, "support")
         self.shape = support.shape
         reach = postfilter.reach_slices if postfilter else max(self.shape)

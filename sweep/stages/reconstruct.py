@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -30,9 +29,9 @@ class Regions(Recipe):
 class Algorithm(Recipe):
     """An iterative algorithm; ``scatter_fwhm_px`` is None without scatter correction."""
 
-    sources = ("recon/algorithms",)
+    sources = ("recon/algorithms", "recon/priors")
 
-    algorithm: str | OwnCode
+    algorithm: Any
     subsets: tuple[int, ...]
     beta: float
     scatter_fwhm_px: float | None
@@ -40,7 +39,7 @@ class Algorithm(Recipe):
     @property
     def follows_scale(self) -> bool:
         """Whether scaling the counts only scales the image."""
-        return not self.beta and isinstance(self.algorithm, str)
+        return not isinstance(self.algorithm, OwnCode) and self.algorithm.follows_scale
 
 
 class Volume(Recipe):
@@ -83,17 +82,15 @@ class Volume(Recipe):
     def _iterates(self, store: Store, wanted: list[int]) -> Iterator[tuple[int, Any]]:
         algorithm, fwhm_px = self.algorithm, self.algorithm.scatter_fwhm_px
         windows = self.scan.windows(store, with_flanks=fwhm_px is not None)
-        options: dict[str, Any] = {"subsets": algorithm.subsets}
+        options: dict[str, Any] = {"regions": self._region_labels(store)}
         if fwhm_px is not None:
             estimate = _tew(self.scan.background.imaging, windows[1:])
             options["scatter"] = simulation.smooth_scatter(estimate, fwhm_px)
-        if algorithm.algorithm not in ("osem", "rbi"):
-            options |= {"beta": algorithm.beta, "regions": self._region_labels(store)}
         system = projector(store, self.model)
         if isinstance(algorithm.algorithm, OwnCode):
+            options |= {"subsets": algorithm.subsets, "beta": algorithm.beta}
             return own_iterates(algorithm.algorithm, system, windows[0], options, wanted)
-        iterates = getattr(recon, f"{algorithm.algorithm}_iterates")(system, windows[0], **options)
-        return enumerate(islice(iterates, wanted[-1]), start=1)
+        return algorithm.algorithm.iterates(system, windows[0], wanted, **options)
 
     def _region_labels(self, store: Store) -> NDArray[np.int32] | None:
         if self.regions is None:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recon import phantoms
+from sweep.methods.phantom import BuiltInPhantom
 from sweep.store.keys import InputFiles, Recipe
 
-_SOURCES = ("recon/phantoms", "recon/materials.py", "sweep/stages/subjects.py")
+_SOURCES = ("recon/phantoms", "recon/materials.py", "sweep/methods", "sweep/stages/subjects.py")
 
 
 class Procedural(Recipe):
@@ -18,10 +19,10 @@ class Procedural(Recipe):
 
     sources = _SOURCES
 
-    phantom: str
+    phantom: BuiltInPhantom
 
     def build(self) -> Any:
-        return {"pelvis": phantoms.Pelvis, "thorax": phantoms.Thorax}[self.phantom]()
+        return self.phantom.build()
 
 
 class FileInput(Recipe):

@@ -100,7 +100,7 @@ def _keys(model: type[BaseModel], path: list[str]) -> list[str]:
     for part in path:
         if part in model.model_fields:
             model = next(_models_in(model.model_fields[part].annotation), model)
-    return list(model.model_fields)
+    return [*model.model_fields, *getattr(model, "settings_of_methods", list)()]
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-from .settings import BLOCK_AXES, Reconstruction
+from .reconstruction import BLOCK_AXES, Reconstruction
 from .study import Study
 
 MAX_CELLS = 200_000

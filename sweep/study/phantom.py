@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from sweep.methods import registry
+
 from .values import (
     Count,
     Energy,
@@ -17,6 +19,7 @@ from .values import (
     Section,
     Whole,
     folder_of,
+    registered,
 )
 
 
@@ -79,7 +82,7 @@ class ProjectionFile(_FileSection):
 class Phantom(Section):
     """The anatomy and its activity."""
 
-    name: Annotated[Literal["pelvis", "thorax"], Lower] | None = None
+    name: Annotated[str, registered("phantom")] | None = None
     labels: VolumeFile | None = None
     tissues: Annotated[dict[str, Tissue], Field(max_length=10_000)] = {}
     activity: VolumeFile | None = None
@@ -107,9 +110,8 @@ class Phantom(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if bool(self.name) == bool(self.volumes):
-            raise ValueError(
-                "set name to pelvis or thorax, or else give files such as labels and ct"
-            )
+            names = " or ".join(registry.names("phantom"))
+            raise ValueError(f"set name to {names}, or else give files such as labels and ct")
         if self.name and (self.tissues or self.zones or self.centres or self.attenuation_kev):
             raise ValueError("tissues, zones, centres and attenuation_kev go with files, not name")
         if self.labels and not self.tissues:

@@ -15,9 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from .documents import suggestion, validated
+from .documents import validated
 from .importing import import_afresh
-from .values import File, Section, Whole, folder_of
+from .values import File, Section, Whole, folder_of, registered_name
 
 
 class Loaded:
@@ -144,15 +144,12 @@ def observer_from(target: Any, keywords: dict[str, Any]) -> Any:
     return observer
 
 
-def built_in_or_plugin(*names: str) -> BeforeValidator:
-    """Validate a setting that is one of some names, in any letter case, or a plug-in."""
+def built_in_or_plugin(kind: str) -> BeforeValidator:
+    """Validate a setting that names a built-in method of some kind, or a plug-in."""
 
     def validate(value: Any, info: ValidationInfo) -> str | Plugin:
         if not isinstance(value, str) or ":" in value:
             return validated(Plugin, value, folder=folder_of(info))
-        if value.strip().lower() not in names:
-            remedy = suggestion(value, [*names, "module:object"])
-            raise ValueError(f"there is no {value!r}; {remedy}")
-        return value.strip().lower()
+        return registered_name(kind, value, "module:object")
 
     return BeforeValidator(validate)

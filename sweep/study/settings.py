@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from .plugins import Plugin, built_in_or_plugin
 from .values import (
     Axis,
     Count,
@@ -21,10 +20,7 @@ from .values import (
     any_case,
 )
 
-BLOCK_AXES = ("iteration", "fwhm", "beta")  # those that a reconstruction may set for itself
-
 IsotopeName = Literal["In-111", "Ga-67", "Tc-99m", "I-123", "Lu-177"]
-Prior = Literal["Q", "O", "O+L", "O+P"]
 
 
 class Collimator(Section):
@@ -135,52 +131,6 @@ class Reading(Section):
     def _one_radius(self) -> Self:
         if self.radius_px and self.radius_mm:
             raise ValueError("radius_px and radius_mm are both set; keep one")
-        return self
-
-
-class Reconstruction(Section):
-    """An algorithm, the model that it assumes, and its postfilter."""
-
-    name: Annotated[str, Field(min_length=1, max_length=200, pattern=r"^\P{Cc}*$")]
-    algorithm: Annotated[str | Plugin, built_in_or_plugin("osem", "rbi", "depierro")] = "osem"
-    subsets: OneOrMore[Count] = (15,)
-    prior: Annotated[Prior, any_case(Prior)] | None = None
-    attenuation_correction: bool = True
-    attenuation_kev: Energy | None = None
-    attenuation_scale: Annotated[Positive, Field(le=3)] = 1.0
-    resolution_modelling: bool = True
-    resolution_scale: Annotated[Positive, Field(le=3)] = 1.0
-    scatter_correction: bool = True
-    scatter_fwhm_px: Fwhm = 6.0
-    postfilter: Annotated[str | Plugin, built_in_or_plugin("gaussian", "butterworth")] = "gaussian"
-    cutoff_cycles_per_px: Annotated[Number, Field(ge=0.02, le=0.5)] = 0.25
-    order: Annotated[Count, Field(le=20)] = 5
-    iteration: Axis[Iteration] | None = None
-    fwhm: Axis[Fwhm] | None = None
-    beta: Axis[NonNegative] | None = None
-
-    def takes(self, axis: str) -> bool:
-        """Whether the axis ``iteration``, ``fwhm`` or ``beta`` applies to this block."""
-        step = self.postfilter if axis == "fwhm" else self.algorithm
-        if isinstance(step, Plugin):
-            return step.iterates if axis == "iteration" else step.accepts(axis)
-        return axis == "iteration" or step in ("gaussian", "depierro")
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        own = self.algorithm if isinstance(self.algorithm, Plugin) else None
-        if self.prior and not (own.accepts("regions") if own else self.takes("beta")):
-            raise ValueError(f'{self.algorithm} takes no prior; use algorithm = "depierro"')
-        for axis in BLOCK_AXES:
-            if any(getattr(self, axis) or ()) and not self.takes(axis):
-                step = self.postfilter if axis == "fwhm" else self.algorithm
-                raise ValueError(f"{step} takes no {axis}; remove it from {self.name!r}")
-        if self.postfilter != "butterworth" and self.changes("cutoff_cycles_per_px", "order"):
-            raise ValueError('cutoff_cycles_per_px and order need postfilter = "butterworth"')
-        if own:
-            own.check_call(2, ("iterations", "subsets", "scatter", "beta", "regions"))
-        if isinstance(self.postfilter, Plugin):
-            self.postfilter.check_call(1, ("fwhm",))
         return self
 
 

@@ -6,14 +6,16 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from sweep.methods import registry
+
 from . import documents
 from .phantom import Phantom
 from .plugins import Plugin, label_of
 from .presets import PRESETS
-from .settings import BLOCK_AXES, Acquisition, Axes, Lesions, Reading, Reconstruction
+from .reconstruction import BLOCK_AXES, Reconstruction
+from .settings import Acquisition, Axes, Lesions, Reading
 from .values import OneOrMore, Section, Whole, listed
 
-OBSERVERS = ("ch", "cnpw", "cnpw-bks", "vs", "vs-intensity")
 _SWITCHES = {
     name
     for section in (Acquisition, Reading, Reconstruction)
@@ -118,12 +120,12 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _observers_exist(self) -> Self:
-        known = [*OBSERVERS, *self.observers]
+        known = [*registry.names("observer"), *self.observers]
         for name in self.axes.observer:
             if name not in known:
                 remedy = documents.suggestion(name, known)
                 raise ValueError(f"axes.observer: there is no observer {name!r}; {remedy}")
-        if clash := self.observers.keys() & set(OBSERVERS):
+        if clash := self.observers.keys() & set(registry.names("observer")):
             raise ValueError(f"observers.{clash.pop()} has a built-in observer's name; rename it")
         return self
 
@@ -154,6 +156,11 @@ class Study(Section):
             for axis in ("iteration", "beta"):
                 if block.takes(axis) and not (getattr(block, axis) or getattr(self.axes, axis)):
                     raise ValueError(f"reconstruction {block.name!r} needs {axis}; set axes.{axis}")
+            for beta in self.values(block, "beta"):
+                try:
+                    block.algorithm_at(beta)
+                except ValueError as error:
+                    raise ValueError(f"reconstruction {block.name!r}: {error}") from None
         for axis in BLOCK_AXES:
             used = any(b.takes(axis) and not getattr(b, axis) for b in self.reconstruction)
             if any(getattr(self.axes, axis) or ()) and not used:

@@ -5,6 +5,10 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
+from sweep.methods import registry
+
+from .documents import suggestion
+
 T = TypeVar("T")
 
 
@@ -28,6 +32,18 @@ def any_case(literal: Any) -> BeforeValidator:
     return BeforeValidator(lambda value: spelling.get(str(value).strip().casefold(), value))
 
 
+def registered_name(kind: str, given: Any, *other_choices: str) -> str:
+    """Accept the name of a built-in method of some kind, in any letter case."""
+    if (name := str(given).strip().lower()) not in registry.names(kind):
+        remedy = suggestion(name, [*registry.names(kind), *other_choices])
+        raise ValueError(f"there is no {given!r}; {remedy}")
+    return name
+
+
+def registered(kind: str) -> BeforeValidator:
+    return BeforeValidator(lambda given: registered_name(kind, given))
+
+
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"must be a number, got {str(value).lower()}")
@@ -48,8 +64,9 @@ def _existing(path: Path, info: ValidationInfo) -> Path:
 
 File = Annotated[Path, AfterValidator(_existing)]
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Number = Annotated[float, BeforeValidator(_not_boolean)]
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
+NOT_BOOLEAN = BeforeValidator(_not_boolean)
+Number = Annotated[float, NOT_BOOLEAN]
+Whole = Annotated[int, NOT_BOOLEAN]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Count = Annotated[Whole, Field(ge=1)]

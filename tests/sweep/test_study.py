@@ -4,9 +4,9 @@ import pytest
 import observers
 import sweep
 from recon.simulation import ISOTOPES
+from sweep.methods import registry
 from sweep.study import grid, settings
 from sweep.study.presets import PRESETS
-from sweep.study.study import OBSERVERS
 
 MAP = {"name": "MAP", "algorithm": "depierro", "subsets": 1}
 
@@ -123,7 +123,7 @@ def test_a_block_is_found_by_a_name_that_starts_with_anothers(tiny):
 
 
 def test_the_schema_offers_what_the_libraries_have():
-    assert OBSERVERS == observers.MODEL_OBSERVERS
+    assert tuple(registry.names("observer")) == observers.MODEL_OBSERVERS
     for name in ISOTOPES:
         assert settings.Acquisition(isotope=name.lower(), counts=1e6).isotope == name
     for name in observers.CHANNEL_SETS:

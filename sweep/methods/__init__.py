@@ -1,0 +1,1 @@
+"""The built-in methods: one file for each, and one line in `registry`."""

@@ -1,0 +1,69 @@
+"""What a study and the `reconstruct` command need of a reconstruction algorithm."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    import recon
+
+
+class Algorithm:
+    """Subclasses are frozen dataclasses that write `each_iterate`.
+
+    Fields named ``subsets``, ``beta`` and ``potential`` are filled from the study's settings of
+    those names. Any other field becomes a setting of its own.
+
+    Attributes
+    ----------
+    axes : tuple of str
+        Which of ``iteration`` and ``beta`` it takes.
+    takes_regions : bool
+        Whether it can be given the regions of an anatomical prior.
+    subsets : tuple of int
+        The number in each iteration; the last repeats.
+    """
+
+    sources: ClassVar[tuple[str, ...]] = ("sweep/methods/algorithm.py",)
+    axes: ClassVar[tuple[str, ...]] = ("iteration",)
+    takes_regions: ClassVar[bool] = False
+    subsets: tuple[int, ...] = (1,)
+
+    @property
+    def uses_regions(self) -> bool:
+        """Whether regions change the image at these settings."""
+        return self.takes_regions
+
+    @property
+    def follows_scale(self) -> bool:
+        """Whether scaling the counts only scales the image."""
+        return False
+
+    def each_iterate(
+        self, operator: Any, counts: NDArray, scatter: NDArray | None, regions: NDArray | None
+    ) -> Iterator[recon.Iterate]:
+        """Yield the image after each iteration; only one if it does not take that axis."""
+        raise NotImplementedError
+
+    def iterates(
+        self,
+        operator: Any,
+        counts: NDArray,
+        wanted_iterations: Collection[int],
+        *,
+        scatter: NDArray | None = None,
+        regions: NDArray | None = None,
+    ) -> Iterator[tuple[int, Any]]:
+        """Yield each wanted iteration, counted from 1, with its iterate."""
+        last = max(wanted_iterations)
+        for iteration, iterate in enumerate(
+            self.each_iterate(operator, counts, scatter, regions), start=1
+        ):
+            if iteration in wanted_iterations:
+                yield iteration, iterate
+            if iteration == last:
+                return
+        raise ValueError(f"{self} stopped before iteration {last}.")

@@ -1,0 +1,37 @@
+"""De Pierro's MAP algorithm."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import recon
+from recon.priors.requirements import check_beta, check_has_curvature
+from sweep.methods.algorithm import Algorithm
+
+
+@dataclass(frozen=True, kw_only=True)
+class DePierro(Algorithm):
+    sources = (*Algorithm.sources, "recon/algorithms", "recon/priors/*.py")
+    axes = ("iteration", "beta")
+    takes_regions = True
+
+    subsets: tuple[int, ...]
+    beta: float
+    potential: Any
+
+    def __post_init__(self) -> None:
+        check_beta(self.beta)
+        check_has_curvature(self.potential)
+
+    @property
+    def uses_regions(self) -> bool:
+        return self.beta > 0
+
+    @property
+    def follows_scale(self) -> bool:
+        return self.beta == 0
+
+    def each_iterate(self, operator: Any, counts: Any, scatter: Any, regions: Any) -> Iterator[Any]:
+        return recon.depierro_iterates(
+            operator, counts, beta=self.beta, regions=regions, subsets=self.subsets, scatter=scatter
+        )

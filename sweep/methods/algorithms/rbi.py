@@ -1,0 +1,22 @@
+"""Rescaled block-iterative EM."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import recon
+from sweep.methods.algorithm import Algorithm
+
+
+@dataclass(frozen=True)
+class Rbi(Algorithm):
+    sources = (*Algorithm.sources, "recon/algorithms")
+
+    subsets: tuple[int, ...]
+
+    @property
+    def follows_scale(self) -> bool:
+        return True
+
+    def each_iterate(self, operator: Any, counts: Any, scatter: Any, regions: Any) -> Iterator[Any]:
+        return recon.rbi_iterates(operator, counts, subsets=self.subsets, scatter=scatter)
