@@ -8,10 +8,10 @@ import numpy as np
 
 import observers
 from sweep.methods import registry
+from sweep.plugins.code import PluginCode
 from sweep.stages.cases import CaseSet, Ensemble, View
 from sweep.stages.covariance import Covariance
 from sweep.stages.images import Display, Postfilter
-from sweep.stages.own_code import OwnCode
 from sweep.stages.own_filter import OwnFilter
 from sweep.stages.randomness import seed_at
 from sweep.stages.read import Protocol, Readings
@@ -47,7 +47,7 @@ class Cells:
         self.coords = grid.coordinates(study)
         self.readings: dict[int, Readings] = {}
         self.blocks: dict[str, list[CaseSet | Ensemble]] = {}
-        self._own_code: dict[int, OwnCode] = {}
+        self._own_code: dict[int, PluginCode] = {}
         self._observers: dict[int, dict[str, tuple[Any, bool]]] = {}
         self._known: dict[Recipe, Any] = {}
         strategies = list(grid.strategies(study))
@@ -132,9 +132,9 @@ class Cells:
                 }
                 yield strategy.labels | labels, Readings(view, protocol, model, needed)
 
-    def _frozen(self, plugin: Plugin) -> OwnCode:
+    def _frozen(self, plugin: Plugin) -> PluginCode:
         if id(plugin) not in self._own_code:
-            self._own_code[id(plugin)] = OwnCode.of(plugin)
+            self._own_code[id(plugin)] = PluginCode.of(plugin)
         return self._own_code[id(plugin)]
 
     def _algorithm(self, block: Reconstruction, beta: float) -> Any:
@@ -157,7 +157,8 @@ class Cells:
     def _observer(self, name: str, study: Study, channels: observers.Channels) -> tuple[Any, bool]:
         """Give an observer as its recipe holds it, and whether it needs background statistics."""
         if own := study.observers.get(name):
-            return self._frozen(own), getattr(own.observer(), "needs_statistics", False)
+            code = self._frozen(own)
+            return code, getattr(code.observer(), "needs_statistics", False)
         noise = study.reading.model_dump(include={"rating_noise", "channel_noise", "search_noise"})
         model = registry.build("observer", name, channels=channels, **noise)
         return model, model.needs_statistics

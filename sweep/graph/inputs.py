@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recon import materials, phantoms, simulation
-from sweep.stages.own_projections import OwnProjections
 from sweep.stages.subjects import FileInput, Measured
+from sweep.stages.user_projections import UserProjections
 from sweep.store.keys import InputFiles
 from sweep.study.phantom import Phantom, ProjectionFile, VolumeFile
 
@@ -19,7 +19,7 @@ _WIDEST_GAP_KEV = 3.0  # between a photopeak's window and its flank
 class Acquired(NamedTuple):
     """The user's background, and what its files say of the camera. ``peaks`` may be unstated."""
 
-    projections: OwnProjections
+    projections: UserProjections
     geometry: Any
     peaks: tuple[simulation.Window, ...]
     flanks: tuple[tuple[simulation.Window, ...], ...]
@@ -29,7 +29,7 @@ class Centres(NamedTuple):
     """A table of lesion sites, as indices into the phantom's files, perhaps with projections."""
 
     indices: tuple[tuple[float, float, float], ...]
-    projections: tuple[OwnProjections, ...]
+    projections: tuple[UserProjections, ...]
 
 
 def measured(phantom: Phantom) -> Measured:
@@ -57,7 +57,7 @@ def acquired(given: tuple[ProjectionFile, ...], photopeaks_kev: tuple[float, ...
     files = tuple(map(_file_input, given))
     geometry, stated = _geometry_and_ranges(files)
     if len(stated) == 1 and len(stated[0]) != 1:
-        return Acquired(OwnProjections(files, (0,), 1), geometry, (), ())
+        return Acquired(UserProjections(files, (0,), 1), geometry, (), ())
     if any(len(ranges) != 1 for ranges in stated):
         raise ValueError(
             "phantom.projections: each of several windows must state one energy range."
@@ -88,7 +88,7 @@ def acquired(given: tuple[ProjectionFile, ...], photopeaks_kev: tuple[float, ...
         )
     order = tuple(map(windows.index, used))
     return Acquired(
-        OwnProjections(files, order, len(peaks)), geometry, peaks, flanks if others else ()
+        UserProjections(files, order, len(peaks)), geometry, peaks, flanks if others else ()
     )
 
 

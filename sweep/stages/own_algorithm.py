@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import recon
-
-from .own_code import OwnCode
+from sweep.plugins.code import PluginCode
 
 
 class _Iterate(NamedTuple):
@@ -21,7 +20,7 @@ class _Iterate(NamedTuple):
 
 
 def own_iterates(
-    code: OwnCode,
+    code: PluginCode,
     system: "recon.Projector",
     counts: NDArray[np.float32],
     options: dict[str, Any],

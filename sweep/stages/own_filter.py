@@ -2,18 +2,18 @@
 
 import numpy as np
 
+from sweep.plugins.code import PluginCode
 from sweep.store.files import Store
 from sweep.store.keys import Recipe
 
 from .images import Postfilter, stored
-from .own_code import OwnCode
 from .reconstruct import Volume
 
 
 class OwnFilter(Recipe):
     """A function of a volume. ``fwhm`` is None unless it takes that axis."""
 
-    code: OwnCode
+    code: PluginCode
     fwhm: float | None
     reach_slices: int
 

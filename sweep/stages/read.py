@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import observers
+from sweep.plugins.code import PluginCode
 from sweep.store.files import Store
 from sweep.store.keys import Recipe
-from sweep.study.plugins import observer_from
 
 from .cases import View
 from .covariance import Covariance, statistics_by_slice
 from .images import SLAB_ORDER, CaseImages, Image, ImageSource, Which
-from .own_code import OwnCode
 from .randomness import stream_at
 from .scores import summary
 
@@ -96,13 +95,13 @@ def read_view(
 
 def _observer(assignment: Assignment) -> Any:
     given = assignment.observer
-    return observer_from(*given.load()) if isinstance(given, OwnCode) else given
+    return given.observer() if isinstance(given, PluginCode) else given
 
 
 def _may_draw(observer: Any) -> bool:
     """Whether it needs a random stream, which costs a tenth of a reading to set up."""
     kinds = ("rating_noise", "channel_noise", "search_noise")
-    return isinstance(observer, OwnCode) or any(getattr(observer, kind, 0) for kind in kinds)
+    return isinstance(observer, PluginCode) or any(getattr(observer, kind, 0) for kind in kinds)
 
 
 def checked_reading(reading: Any, region: NDArray[np.bool_]) -> tuple[float, int, int]:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 import recon
 from recon import simulation
+from sweep.plugins.code import PluginCode
 from sweep.store.files import Store
 from sweep.store.keys import Recipe
 
 from .model import SystemModel, projector
 from .own_algorithm import own_iterates
-from .own_code import OwnCode
 from .scene import Imaging
 from .simulate import Scan, sphere_at
 
@@ -39,7 +39,7 @@ class Algorithm(Recipe):
     @property
     def follows_scale(self) -> bool:
         """Whether scaling the counts only scales the image."""
-        return not isinstance(self.algorithm, OwnCode) and self.algorithm.follows_scale
+        return not isinstance(self.algorithm, PluginCode) and self.algorithm.follows_scale
 
 
 class Volume(Recipe):
@@ -87,7 +87,7 @@ class Volume(Recipe):
             estimate = _tew(self.scan.background.imaging, windows[1:])
             options["scatter"] = simulation.smooth_scatter(estimate, fwhm_px)
         system = projector(store, self.model)
-        if isinstance(algorithm.algorithm, OwnCode):
+        if isinstance(algorithm.algorithm, PluginCode):
             options |= {"subsets": algorithm.subsets, "beta": algorithm.beta}
             return own_iterates(algorithm.algorithm, system, windows[0], options, wanted)
         return algorithm.algorithm.iterates(system, windows[0], wanted, **options)

@@ -11,8 +11,8 @@ from recon import phantoms, simulation
 from sweep.store.files import Store
 from sweep.store.keys import Recipe
 
-from .own_projections import OwnProjections
 from .scene import Imaging, Uptakes
+from .user_projections import UserProjections
 
 _SOURCES = ("sweep/stages/simulate.py",)
 
@@ -48,7 +48,7 @@ class Background(Recipe):
     imaging: Imaging
     uptakes: Uptakes | None
     batches: tuple[ScatterBatch, ...]
-    own: OwnProjections | None
+    own: UserProjections | None
 
     def run(self, store: Store) -> None:
         arrays = {} if self.uptakes is None else self._simulated(self.uptakes, store)
@@ -86,7 +86,7 @@ class Lesion(Recipe):
     diameter_mm: float
     photons: int
     seed: int
-    own: OwnProjections | None
+    own: UserProjections | None
 
 
 def sphere_at(

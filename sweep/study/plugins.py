@@ -17,6 +17,7 @@ from pydantic import (
 
 from .documents import validated
 from .importing import import_afresh
+from .plugin_errors import described
 from .values import File, Section, Whole, folder_of, registered_name
 
 
@@ -48,8 +49,10 @@ def _loaded(given: Any, info: ValidationInfo) -> Loaded:
         return Loaded(
             given, reduce(getattr, attribute.split("."), import_afresh(where, folder_of(info)))
         )
-    except Exception as error:
-        raise ValueError(f"cannot load {given!r}: {type(error).__name__}: {error}") from error
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        raise ValueError(f"cannot load {given!r}: {described(error)}") from error
 
 
 def _dumped(value: Any, info: SerializationInfo) -> Any:
@@ -126,6 +129,8 @@ class Plugin(Section):
             return observer_from(self.use.target, self.keywords)
         except TypeError as error:
             raise ValueError(f"{self} is no observer: {error}.") from error
+        except (Exception, SystemExit) as error:
+            raise ValueError(f"the plug-in {self} failed: {described(error)}") from error
 
     def _signature(self) -> inspect.Signature:
         if not callable(self.use.target):

@@ -12,9 +12,9 @@ import pytest
 import sweep
 import sweep.stages
 from sweep.clusters import Target
-from sweep.graph.fingerprint import CACHED
 from sweep.graph.plan import Share
 from sweep.graph.tasks import volumes_of
+from sweep.plugins.fingerprint import CACHED
 from sweep.stages.images import CASE
 from sweep.store import keys
 

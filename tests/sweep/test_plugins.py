@@ -11,8 +11,8 @@ from scipy import ndimage
 
 import recon
 import sweep
-from sweep.graph.fingerprint import Fingerprint
-from sweep.stages.own_code import OwnCode
+from sweep.plugins.code import PluginCode
+from sweep.plugins.fingerprint import Fingerprint
 from sweep.study.grid import strategies
 from sweep.study.plugins import Plugin, observer_from
 
@@ -196,7 +196,7 @@ def test_a_fingerprint_is_the_same_in_another_process_and_follows_imports(tmp_pa
     (tmp_path / "main.py").write_text(
         textwrap.dedent("""
         import numba, helper
-        from sweep.graph.fingerprint import Fingerprint
+        from sweep.plugins.fingerprint import Fingerprint
         NAMES = {"a", "b", "c", "d"}
         fast = numba.njit(lambda x: x + 1)
         print(Fingerprint(lambda volume: fast(helper.scale(volume)) * len(NAMES)).value)
@@ -210,7 +210,7 @@ def test_a_fingerprint_is_the_same_in_another_process_and_follows_imports(tmp_pa
 
 
 def frozen(folder, use, **more):
-    return OwnCode.of(Plugin.model_validate({"use": use, **more}, context={"folder": folder}))
+    return PluginCode.of(Plugin.model_validate({"use": use, **more}, context={"folder": folder}))
 
 
 @pytest.mark.parametrize("use", ["entry:run", "entry.py:run"])

@@ -5,28 +5,26 @@ import pickle
 import threading
 from dataclasses import field
 from functools import lru_cache
+from types import TracebackType
 from typing import Any, Self
 
 import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.graph.fingerprint import CACHED, Fingerprint, is_own
+from sweep.plugins.fingerprint import CACHED, Fingerprint, is_own
 from sweep.store.keys import InputFiles, Recipe
-from sweep.study.plugins import Plugin
+from sweep.study.plugin_errors import PluginError, described
+from sweep.study.plugins import Plugin, observer_from
 
 MAX_BYTES = 20_000_000
 _latest = threading.local()
 
 
-class OwnCode(Recipe):
+class PluginCode(Recipe):
     """An object and its keywords. They travel by value, as a worker's imports may be stale."""
 
-    sources = (
-        "sweep/stages/own_code.py",
-        "sweep/stages/own_algorithm.py",
-        "sweep/study/plugins.py",
-    )
+    sources = ("sweep/plugins", "sweep/study/plugins.py", "sweep/stages/own_algorithm.py")
 
     fingerprint: str
     files: InputFiles
@@ -50,31 +48,64 @@ class OwnCode(Recipe):
 
     def load(self) -> tuple[Any, dict[str, Any]]:
         """Give a fresh copy of the object and its keywords, which no other task can change."""
-        self.files.check()
-        return pickle.loads(self.pickled)
+        with self.running():
+            self.files.check()
+            return pickle.loads(self.pickled)
 
     def kept(self) -> tuple[Any, dict[str, Any]]:
         """Give this thread's copy, which keeps what it has loaded while its tasks follow on."""
         if getattr(_latest, "key", None) != self.key:
             _latest.key, _latest.loaded = None, self.load()
             _latest.key = self.key
-        self.files.check()
+        with self.running():
+            self.files.check()
         return _latest.loaded
+
+    def running(self) -> "_Running":
+        """Enclose a call into the user's code. Whatever that raises becomes a PluginError.
+
+        Do not yield inside the block: enclose each step of a generator.
+        """
+        return _Running(self.text)
+
+    def observer(self) -> Any:
+        """Make the observer that it names, from a fresh copy."""
+        with self.running():
+            return observer_from(*self.load())
 
     def __call__(self, *arguments: Any, **offered: Any) -> Any:
         target, keywords = self.kept()
-        return target(*arguments, **offered, **keywords)
+        with self.running():
+            return target(*arguments, **offered, **keywords)
 
     def checked(self, result: Any, shape: tuple[int, ...]) -> NDArray[np.float32]:
         """Refuse a result that is not a finite volume of some shape."""
-        volume = np.asarray(result.volume() if hasattr(result, "volume") else result, np.float32)
+        with self.running():
+            volume = np.array(result.volume() if hasattr(result, "volume") else result, np.float32)
         if volume.shape != shape:
-            raise ValueError(
+            raise PluginError(
                 f"{self.text} must give shape (z, y, x) = {shape}, not {volume.shape}."
             )
         if not np.isfinite(volume).all():
-            raise ValueError(f"{self.text} gave NaN or infinity.")
+            raise PluginError(f"{self.text} gave NaN or infinity.")
         return volume
+
+
+class _Running:
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        if error is None or isinstance(error, PluginError):
+            return
+        try:
+            raise PluginError(f"the plug-in {self._text} failed: {described(error)}")
+        except PluginError as plain:
+            plain.__context__ = None  # Dask would pickle the user's error with it
+            raise
 
 
 class _Pickler(cloudpickle.Pickler):

@@ -13,10 +13,10 @@ _LEAST_CORRELATION = 0.95
 _FARTHEST_PX = 2.0
 
 
-class OwnProjections(Recipe):
+class UserProjections(Recipe):
     """Files of projections. ``order`` picks their windows: the photopeaks, then the flanks."""
 
-    sources = ("sweep/stages/own_projections.py",)
+    sources = ("sweep/stages/user_projections.py",)
 
     files: tuple[FileInput, ...]
     order: tuple[int, ...]
