@@ -7,7 +7,7 @@ import typer
 
 from sweep.reading.presets import PROTOCOLS
 
-from .shared import copy_preset, key_and_value, parse_override
+from .shared import copy_preset, key_and_value, parse_override, print_secret
 
 if TYPE_CHECKING:
     from sweep.reading.server import Links
@@ -178,9 +178,9 @@ def _serve(folder: Path, port: int) -> None:
         models = ", ".join(facts["models"]) or "none, as the sweep has reading.displayed = false"
         print(f"study      {folder}: {len(facts['strategies'])} strategies", end=", ")
         print(f"frozen {facts['frozen_at']}\ndisplay    {display}\nmodels     {models}")
-        print(f"organiser  {links.organiser}")
+        print_secret(f"organiser  {links.organiser}")
         for reader, link in links.readers.items():
-            print(f"reader     {link}  {reader}, {progress[reader]} images read")
+            print_secret(f"reader     {link}  {reader}, {progress[reader]} images read")
         print("Give each reader only their own link. Ctrl-C stops; nothing is lost.", flush=True)
 
     try:

@@ -1,6 +1,10 @@
 """What several commands do with their arguments."""
 
+import os
+import stat
+import sys
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +31,15 @@ def copy_preset(preset: Path, file: Path, command: str) -> None:
     except FileExistsError:
         raise ValueError(f"{file} exists already; name a new file.") from None
     print(f"Wrote {file}. Edit it, then: spect-sweep {command} {file}")
+
+
+def print_secret(line: str) -> None:
+    """Print a private link. If the output is a file, such as a job's log, close that to others."""
+    with suppress(OSError):  # a notebook's output has no descriptor; a log may be another user's
+        mode = os.fstat(output := sys.stdout.fileno()).st_mode
+        if os.name == "posix" and stat.S_ISREG(mode):
+            os.fchmod(output, mode & stat.S_IRWXU)
+    print(line, flush=True)
 
 
 def _value(text: str) -> Any:

@@ -9,7 +9,7 @@ import typer
 import sweep
 from sweep.study.presets import PRESETS
 
-from .shared import copy_preset, parse_override
+from .shared import copy_preset, parse_override, print_secret
 
 if TYPE_CHECKING:
     from sweep.graph.plan import Plan
@@ -55,7 +55,7 @@ def run(
         with ExitStack() as serving:
             if dashboard and planned.tasks:
                 served = serving.enter_context(job.dashboard())
-                print(f"Dashboard: {served.url}", flush=True)
+                print_secret(f"Dashboard: {served.url}")
             follow(job)
     except KeyboardInterrupt:
         job.cancel()

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from .shared import print_secret
+
 SweepFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A sweep, running or finished.")]
 
 
@@ -18,7 +20,7 @@ def dashboard(
     import sweep
 
     with sweep.Dashboard(folder, port=port) as served, suppress(KeyboardInterrupt):
-        print(f"Dashboard: {served.url}")
+        print_secret(f"Dashboard: {served.url}")
         print(f"From another machine, first: ssh -L {served.port}:127.0.0.1:{served.port} HOST")
         print("Ctrl-C stops it.", flush=True)
         served.warm_up()

@@ -1,7 +1,6 @@
 """The Bokeh server behind a dashboard's link, and the gate in front of it."""
 
 import asyncio
-import hmac
 import io
 import logging
 import secrets
@@ -23,9 +22,9 @@ from tornado.websocket import WebSocketHandler
 from sweep.results.spreadsheets import write_csv
 from sweep.store.files import Store
 
+from .access import TOKEN_NAME, Access
 from .page import REFRESH_MS, Page, Watched, fill_document
 from .ranker import in_background
-from .server import TOKEN_NAME
 
 # It warns of each message that was on its way when someone closed a tab.
 logging.getLogger("bokeh.server.views.ws").setLevel(logging.ERROR)
@@ -38,7 +37,7 @@ class _Gate(RequestHandler):
 
     def prepare(self) -> None:
         token = self.get_query_argument(TOKEN_NAME, "")
-        if not self.application.accepts(token):
+        if not self.application.access.accepts(token):
             self.set_status(403)
             self.finish("Open the whole link that spect-sweep printed, with its token.")
             return
@@ -49,6 +48,19 @@ class _Gate(RequestHandler):
         site = "None; Secure; Partitioned" if framed == ("cross-site", "iframe") else "Lax"
         self.set_header("Set-Cookie", f"{TOKEN_NAME}={token}; HttpOnly; SameSite={site}")
         self.redirect("./")
+
+    def log_exception(self, *_: Any) -> None:
+        """Keep quiet about a malformed request: the log would quote its address and token."""
+
+
+class _Knock(RequestHandler):
+    """Open to all, and tells them nothing: the token goes out through the kernel."""
+
+    application: "_Application"
+
+    def get(self) -> None:
+        self.application.access.on_knock()
+        self.set_status(204)
 
 
 class _Table(RequestHandler):
@@ -70,12 +82,12 @@ class _Table(RequestHandler):
 
 
 class _Application(BokehTornado):
-    def __init__(self, store: Store, folder: str, token: str) -> None:
-        self.watched, self._token = Watched(store), token
+    def __init__(self, store: Store, access: Access) -> None:
+        self.watched, self.access = Watched(store), access
         self.websockets: WeakSet[WebSocketHandler] = WeakSet()
         super().__init__(
             partial(fill_document, self.watched),
-            prefix=folder,
+            prefix=access.prefix,
             extra_patterns=[("/results.csv", _Table)],
             # Tunnels and proxies change the origin. A socket needs a signed session instead,
             # which only the page itself can read.
@@ -87,13 +99,13 @@ class _Application(BokehTornado):
             log_function=lambda handler: None,  # Tornado's own would print the token
         )
 
-    def accepts(self, token: str) -> bool:
-        return hmac.compare_digest(token.encode(), self._token.encode())
-
     def find_handler(self, request: HTTPServerRequest, **kwargs: Any) -> Any:
         cookie, route = request.cookies.get(TOKEN_NAME), request.path.removeprefix(self.prefix)
+        if route == "/knock" and not request.query:
+            return self.get_handler_delegate(request, _Knock)
         ours = route in ("/", "/ws", "/results.csv") or route.startswith("/static/js/")
-        if ours and cookie and self.accepts(cookie.value) and TOKEN_NAME not in request.arguments:
+        admitted = cookie and self.access.accepts(cookie.value)
+        if ours and admitted and TOKEN_NAME not in request.arguments:
             return super().find_handler(request, **kwargs)
         return self.get_handler_delegate(request, _Gate)
 
@@ -114,10 +126,10 @@ class _Application(BokehTornado):
 
 
 async def serve(
-    listener: socket.socket, store: Store, folder: str, token: str, closing: Callable[[], bool]
+    listener: socket.socket, store: Store, access: Access, closing: Callable[[], bool]
 ) -> None:
     """Answer on a bound socket until ``closing``."""
-    application = _Application(store, folder, token)
+    application = _Application(store, access)
     Page(*application.watched.current())  # reads the first view's files ahead of its visitor
     server = HTTPServer(application, max_body_size=1024)
     server.add_sockets([listener])

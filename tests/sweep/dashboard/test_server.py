@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 from http.client import HTTPConnection
@@ -8,6 +9,7 @@ import psutil
 import pytest
 
 import sweep
+from tests.sweep.clusters.support import until
 
 UPGRADE = {
     "Connection": "Upgrade",
@@ -35,8 +37,9 @@ def log_in(url):
 
 
 @pytest.fixture(scope="module")
-def served(finished):
-    with sweep.Dashboard(finished) as dashboard:
+def served(finished, tmp_path_factory):
+    folder = shutil.copytree(finished, tmp_path_factory.mktemp("served") / "sweep")
+    with sweep.Dashboard(folder) as dashboard:
         yield dashboard
 
 
@@ -62,7 +65,40 @@ def test_one_dashboards_cookie_opens_no_other(served, finished):
         assert get(other.url, "", Cookie=log_in(served.url))[0] == 403
 
 
-def test_it_listens_on_loopback_until_it_is_closed(finished):
+def test_a_knock_is_told_nothing(served):
+    status, headers, body = get(served.url, "knock")
+    assert (status, headers["Set-Cookie"], body) == (204, None, "")
+
+
+def test_a_damaged_link_is_not_logged(served, caplog):
+    assert get(f"{served.url}%ff")[0] == 400
+    assert not caplog.text
+
+
+def test_dashboards_of_one_folder_share_a_server_until_it_is_closed(finished):
+    with sweep.Dashboard(finished) as first:
+        with sweep.Dashboard(finished / ".." / finished.name, port=first.port) as second:
+            assert second.url == first.url
+        assert get(first.url)[0] == 302
+    with sweep.Dashboard(finished) as later:
+        assert later.url != first.url
+        assert get(later.url)[0] == 302
+
+
+@pytest.mark.slow
+def test_a_log_that_gets_the_link_is_closed_to_other_users(finished, tmp_path):
+    (log := tmp_path / "job.log").touch()
+    log.chmod(0o644)
+    command = [sys.executable, "-m", "sweep", "dashboard", finished]
+    with log.open("w") as output, subprocess.Popen(command, stdout=output) as process:
+        try:
+            until(lambda: "sweep-token" in log.read_text())
+        finally:
+            process.terminate()
+    assert log.stat().st_mode & 0o777 == 0o600
+
+
+def test_it_listens_on_loopback_until_it_is_closed(finished, unfinished):
     def listening():
         own = psutil.Process().net_connections()
         return {c.laddr.ip for c in own if c.status == "LISTEN" and c.laddr.port == served.port}
@@ -70,7 +106,7 @@ def test_it_listens_on_loopback_until_it_is_closed(finished):
     with sweep.Dashboard(finished) as served:
         assert listening() == {"127.0.0.1"}
         with pytest.raises(ValueError, match=f"port {served.port} cannot be used"):
-            sweep.Dashboard(finished, port=served.port)
+            sweep.Dashboard(unfinished, port=served.port)
     assert not listening()
 
 

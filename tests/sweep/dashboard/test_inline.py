@@ -1,0 +1,128 @@
+"""The dashboard in a notebook: it works for whoever is logged in, and the file opens nothing."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from urllib.parse import urlsplit
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from playwright.sync_api import expect
+
+from tests.sweep.clusters.support import until
+
+pytestmark = pytest.mark.slow
+
+
+def notebook_of(*cells):
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python"}}
+    return nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)], metadata=kernel)
+
+
+def token_of(link):
+    return urlsplit(link).query.partition("=")[2]
+
+
+def test_no_output_holds_the_token(held, tmp_path):
+    notebook = notebook_of(
+        f"import sweep; job = sweep.submit({str(held)!r}, 's', workers=1)",
+        "served = job.dashboard(); served",
+        "print(served, repr(served)); vars(served), served.url",
+        "job",
+        "%xmode verbose\nlink = served.url\ndef fail(served, link): 1 / 0\nfail(served, link)",
+        "open('links', 'w').write(' '.join([link, job.dashboard().url, sweep.Dashboard('s').url]))",
+        "open('go', 'w').close(); job.result()",
+    )
+    NotebookClient(
+        notebook, allow_errors=True, resources={"metadata": {"path": tmp_path}}
+    ).execute()
+    saved, links = nbformat.writes(notebook), (tmp_path / "links").read_text().split()
+    assert [o.ename for c in notebook.cells for o in c.outputs if "ename" in o] == [
+        "ZeroDivisionError"
+    ]
+    assert token_of(links[0]) not in saved
+    assert links == [links[0]] * 3
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """A real JupyterLab with its proxy, under a base URL. Gives the server's own record."""
+    folder = tmp_path_factory.mktemp("lab")
+    environment = os.environ | {"JUPYTER_TOKEN": secrets.token_hex()}
+    environment |= {f"JUPYTER_{name}_DIR": str(folder) for name in ("RUNTIME", "CONFIG", "DATA")}
+    options = ["--ip=127.0.0.1", "--port=0", "--no-browser", "--allow-root"]
+    offline = [
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    command = [sys.executable, "-m", "jupyterlab", *options, *offline]
+    command += ["--ServerApp.base_url=/lab/ada/", "--LabApp.expose_app_in_browser=True"]
+    with subprocess.Popen(command, cwd=folder, env=environment) as server:
+        try:
+            record = folder / f"jpserver-{server.pid}.json"
+            while not record.with_name(f"{record.stem}-open.html").exists():
+                assert server.poll() is None
+                time.sleep(0.1)
+            yield json.loads(record.read_bytes()) | {"folder": folder}
+        finally:
+            server.terminate()
+
+
+def command(tab, name):
+    tab.evaluate("name => void jupyterapp.commands.execute(name)", name)
+
+
+def expect_dashboard(frame):
+    frame.get_by_role("button", name="Ranking").click()
+    expect(frame.locator(".ranks tr")).to_have_count(15)
+
+
+@pytest.mark.parametrize(
+    ("host", "proxy"), [("127.0.0.1", None), ("localhost", False)], ids=["proxied", "cross-site"]
+)
+def test_it_shows_in_jupyterlab_and_is_not_saved(lab, browser, finished, tmp_path, host, proxy):
+    path, go = lab["folder"] / f"{proxy}.ipynb", tmp_path / "go"
+    cells = [
+        "import os, time, sweep",
+        f"served = sweep.Dashboard({str(finished)!r}, proxy={proxy}); served",
+        f"while not os.path.exists({str(go)!r}): time.sleep(0.1)",
+        f"served.close(); os.remove({str(go)!r})",
+    ]
+    nbformat.write(notebook_of(*cells), path)
+    expect.set_options(timeout=120_000)
+    with browser.new_context(viewport={"width": 1500, "height": 1400}) as context:
+        context.set_default_timeout(120_000)
+        tab = context.new_page()
+        base = f"http://{host}:{lab['port']}{lab['base_url']}"
+        tab.goto(f"{base}doc/tree/{path.name}?token={lab['token']}")
+        tab.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
+        )
+        command(tab, "notebook:run-all-cells")  # the next cell keeps the kernel busy
+        expect_dashboard(tab.frame_locator(".jp-OutputArea iframe"))
+
+        anchor = tab.get_by_role("link", name="Open the dashboard in a new tab")
+        link = anchor.get_attribute("href")
+        assert link.startswith("/lab/ada/proxy/" if proxy is None else "http://127.0.0.1:")
+        with context.expect_page() as opened:
+            anchor.click()
+        expect_dashboard(opened.value)
+        opened.value.close()
+
+        tab.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        assert "<iframe" in path.read_text()
+        assert token_of(link) not in path.read_text()
+
+        tab.reload()
+        expect_dashboard(tab.frame_locator(".jp-OutputArea iframe"))
+
+        go.touch()
+        until(lambda: not go.exists())
+        tab.reload()
+        expect(tab.get_by_text("Run this cell to show the dashboard")).to_be_visible()
+        expect(tab.locator(".jp-OutputArea iframe")).to_be_hidden()
