@@ -14,7 +14,7 @@ from .area_table import AreaTable, areas_of_design
 from .best import MAX_STRATEGIES, best_among
 from .design import Design, NotApplicable, crossed_design
 from .marks import Concordance, RadiusCurve, fraction_correct_by_radius, localisation_concordance
-from .multireader import Difference, FixedReadersTest, RandomReadersTest, StrategyMean
+from .multireader import NO_VARIANCE, Difference, FixedReadersTest, RandomReadersTest, StrategyMean
 from .statistic import Statistic
 from .swensson import SwenssonFit
 
@@ -31,6 +31,8 @@ class ReaderArea(NamedTuple):
     roc_area: float
     fraction_correct: float | None
     swensson: SwenssonFit | None
+    at_ceiling: bool
+    at_floor: bool
 
 
 class BestStrategies(NamedTuple):
@@ -39,6 +41,8 @@ class BestStrategies(NamedTuple):
     best: str | None
     indistinguishable: list[str]
     at_ceiling: list[str]
+    at_floor: list[str]
+    caveat: str
 
 
 class ReaderConcordance(NamedTuple):
@@ -69,6 +73,7 @@ class Analysis(NamedTuple):
     tukey: list[Difference] | None
     factorial_anova: Anova | None
     factorial_tukey: dict[str, list[Difference]] | None
+    fixed_readers_anova: Anova | None
     model_against_readers: dict[str, dict[str, Difference] | None] | None
     correlation: dict[str, Correlation | None] | None
     concordance: list[ReaderConcordance] | None
@@ -98,10 +103,12 @@ def _given(value: Result | None, otherwise: str) -> Result:
     return value
 
 
-def _methods(design: Design, estimator: str) -> dict[str, str]:
+def _methods(design: Design, estimator: str, readers: int) -> dict[str, str]:
     unit = "case" if design.units is None else "cluster"
     fitted = estimator == "swensson"
     jackknife = f"{'one-step ' if fitted else ''}jackknife by {unit}"
+    pooled = "cases and readers fixed; every term against the residual, the highest interaction"
+    mixed = "cases fixed, readers random; each effect against its interaction with readers"
     return {
         "figure_of_merit": "A_L" if design.is_lroc else "ROC area",
         "area": "Swensson's binormal fit" if fitted else "Wilcoxon",
@@ -109,7 +116,8 @@ def _methods(design: Design, estimator: str) -> dict[str, str]:
         "obuchowski_rockette": f"readers and cases random; {jackknife}; Hillis degrees of freedom",
         "fixed_readers": f"cases random; {jackknife}",
         "differences": "two-sided, not adjusted for multiplicity",
-        "anova": "cases fixed; the highest interaction is the residual",
+        "anova": mixed if readers > 1 else pooled,
+        "fixed_readers_anova": pooled,
         "tukey": "cases fixed; adjusted for multiplicity",
         "best": f"Wilcoxon areas; readers fixed; paired wild bootstrap by {unit}, 95%",
         "correlation": "Pearson, across strategies; Fisher interval",
@@ -117,11 +125,12 @@ def _methods(design: Design, estimator: str) -> dict[str, str]:
 
 
 def _reader_areas(design: Design, table: AreaTable) -> list[ReaderArea]:
-    x, y, hits = (array[:, :, None] for array in (design.absent, design.present, design.correct))
-    se = Statistic.area(x, y, hits, clusters=design.units).se
+    wilcoxon, se = table.wilcoxon, table.wilcoxon.se
     if table.fits:
-        se = np.sqrt((table.jackknife.shape[-1] - 1) * table.jackknife.var(axis=-1))
-    roc = Statistic.area(x, y).value
+        variance = (table.jackknife.shape[-1] - 1) * table.jackknife.var(axis=-1)
+        se = np.sqrt(np.where(wilcoxon.too_few | (variance <= NO_VARIANCE), np.nan, variance))
+    roc = Statistic.area(design.absent[:, :, None], design.present[:, :, None]).value
+    at_ceiling, at_floor = wilcoxon.at_ceiling, wilcoxon.at_floor
     return [
         ReaderArea(
             strategy,
@@ -131,29 +140,32 @@ def _reader_areas(design: Design, table: AreaTable) -> list[ReaderArea]:
             float(roc[s, r]),
             float(design.correct[s, r].mean()) if design.is_lroc else None,
             table.fits.get((strategy, reader)),
+            bool(at_ceiling[s, r]),
+            bool(at_floor[s, r]),
         )
         for s, strategy in enumerate(design.strategies)
         for r, reader in enumerate(design.readers)
     ]
 
 
-def _best(design: Design, readers: list[str]) -> BestStrategies:
-    if not 2 <= (count := len(design.strategies)) <= MAX_STRATEGIES:
+def _best(table: AreaTable) -> BestStrategies:
+    if not 2 <= (count := len(table.strategies)) <= MAX_STRATEGIES:
         raise NotApplicable(f"it needs 2 to {MAX_STRATEGIES} strategies, got {count}.")
-    if not readers:
+    if not table.readers:
         raise NotApplicable("every reader is a model.")
-    chosen = np.isin(design.readers, readers)
-    x, y, hits = (array[:, chosen] for array in (design.absent, design.present, design.correct))
-    found = best_among(Statistic.area(x, y, hits, clusters=design.units))
-    labels = np.array(design.strategies)
+    found, labels = best_among(table.wilcoxon.averaged()), np.array(table.strategies)
     return BestStrategies(
-        None if found.best is None else design.strategies[found.best],
+        None if found.best is None else table.strategies[found.best],
         labels[found.indistinguishable].tolist(),
         labels[found.at_ceiling].tolist(),
+        labels[found.at_floor].tolist(),
+        found.caveat,
     )
 
 
-def _anova(table: AreaTable, factors: dict[str, list[str]]) -> Anova:
+def _anova(
+    table: AreaTable, factors: dict[str, list[str]], *, fixed_readers: bool = False
+) -> Anova:
     """Analyse the areas by the strategies' factors, and by reader if there are several."""
     if not factors:
         raise NotApplicable("no further column gives the strategies' settings.")
@@ -164,7 +176,7 @@ def _anova(table: AreaTable, factors: dict[str, list[str]]) -> Anova:
     if len(table.readers) > 1:
         columns["reader"] = np.tile(table.readers, len(table.strategies))
     frame = pd.DataFrame({**columns, "rating": table.area.ravel()})  # a name that no factor has
-    return factorial_anova(frame, list(columns), value="rating")
+    return factorial_anova(frame, list(columns), value="rating", fixed_readers=fixed_readers)
 
 
 def _correlation(model: AreaTable, readers: AreaTable) -> Correlation:
@@ -220,7 +232,7 @@ def analyze(
         The readers that are model observers. Each is compared with the others, not pooled.
     estimator : {"wilcoxon", "swensson"}
     radius_px : float, optional
-        For the concordance of marks; by default the radius that `read_ratings` was given.
+        For the concordance of marks and for the floor; by default that of `read_ratings`.
 
     Raises
     ------
@@ -231,7 +243,7 @@ def analyze(
     models = _model_labels(model, design.readers)
     readers = [reader for reader in design.readers if reader not in models]
     radius_px = ratings.attrs.get("radius_px") if radius_px is None else radius_px
-    table = areas_of_design(design, estimator)
+    table = areas_of_design(design, estimator, radius_px)
     people, alone = table.of_readers(readers), {name: table.of_readers([name]) for name in models}
     results: dict[str, Any] = {}
     not_run: dict[str, str] = {}
@@ -248,21 +260,24 @@ def analyze(
         return {each: attempt(f"{name} ({each})", work, each) for each in named}
 
     def tukey(anova: Anova | None, factor: str) -> list[Difference]:
-        return tukey_hsd(_given(anova, "its ANOVA was not run."), factor)
+        return [d.of_areas() for d in tukey_hsd(_given(anova, "its ANOVA was not run."), factor)]
 
     steps: dict[str, Callable[[], Any]] = {
-        "best": lambda: {reader: _best(design, [reader]) for reader in design.readers},
-        "best_for_readers": lambda: _best(design, readers),
+        "best": lambda: {name: _best(table.of_readers([name])) for name in design.readers},
+        "best_for_readers": lambda: _best(people),
         "strategy_means": lambda: multireader.strategy_means(people),
         "obuchowski_rockette": lambda: multireader.obuchowski_rockette(people),
         "fixed_readers": lambda: multireader.fixed_readers(people),
         "anova": lambda: _anova(people, {"strategy": design.strategies}),
-        "tukey": lambda: tukey(results["anova"], "strategy"),
+        "tukey": lambda: multireader.between_strategies(
+            people, tukey(results["anova"], "strategy")
+        ),
         "factorial_anova": lambda: _anova(people, design.factors),
         "factorial_tukey": lambda: {
             factor: tukey(results["factorial_anova"], factor)
             for factor in _given(design.factors or None, "its ANOVA was not run.")
         },
+        "fixed_readers_anova": lambda: _anova(people, design.factors, fixed_readers=True),
         "model_against_readers": lambda: by_model(
             "model_against_readers",
             lambda name: multireader.model_against_readers(
@@ -282,9 +297,12 @@ def analyze(
         "absent_cases": design.absent.shape[-1],
         "present_cases": design.present.shape[-1],
         "clusters": None if design.units is None else int(design.units.max()) + 1,
+        "too_few": table.wilcoxon.too_few,
         "factors": list(design.factors),
         "unused_columns": design.unused_columns,
         "radius_px": radius_px,
     }
     areas = _reader_areas(design, table)
-    return Analysis(summary, _methods(design, estimator), areas, not_run=not_run, **results)
+    return Analysis(
+        summary, _methods(design, estimator, len(readers)), areas, not_run=not_run, **results
+    )

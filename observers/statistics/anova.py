@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from scipy import stats
+from numpy.typing import ArrayLike, NDArray
+from scipy import special, stats
 
 from .design import NotApplicable, in_natural_order
 from .multireader import NO_VARIANCE, Difference
@@ -30,12 +31,23 @@ class AnovaTerm(NamedTuple):
 
 
 class Anova(NamedTuple):
-    """An ANOVA table, and the mean area at each level of each factor."""
+    """An ANOVA table.
+
+    Attributes
+    ----------
+    terms, residual : AnovaTerm
+    means : dict
+        The mean area at each level of each factor.
+    observations : int
+    tested_against : dict
+        For each term, the one whose mean square is the denominator of its F.
+    """
 
     terms: list[AnovaTerm]
     residual: AnovaTerm
     means: dict[str, dict[str, float]]
     observations: int
+    tested_against: dict[str, AnovaTerm]
 
 
 class Correlation(NamedTuple):
@@ -48,27 +60,42 @@ class Correlation(NamedTuple):
 
 
 def factorial_anova(
-    areas: pd.DataFrame, factors: Sequence[str], *, value: str = "area", order: int | None = None
+    areas: pd.DataFrame,
+    factors: Sequence[str],
+    *,
+    value: str = "area",
+    order: int | None = None,
+    reader: str | None = None,
+    fixed_readers: bool = False,
 ) -> Anova:
-    """Fit a balanced factorial ANOVA.
+    """Fit a balanced factorial ANOVA, in which the readers are a random sample.
+
+    Each effect of the settings is tested against its own interaction with the readers, so that a
+    finding speaks for other readers too. All else is tested against the residual.
 
     Parameters
     ----------
     areas : DataFrame
         A row for each area, with every combination of the factors' levels equally often.
     factors : sequence of str
-        Columns of `areas`, all taken as categories.
+        Columns of `areas`, all taken as categories. Several readers are a factor, listed or not.
     value : str
         The column to analyse.
     order : int, optional
         The most factors in an interaction. By default one fewer than all, so that the highest
         interaction is the residual.
+    reader : str, optional
+        The column that names the readers. By default "reader", in any letter case, if there is one.
+    fixed_readers : bool
+        Test every term against the residual. This speaks only for these very readers.
     """
-    from statsmodels.formula.api import ols
-    from statsmodels.stats.anova import anova_lm
-
-    if not factors or not {value, *factors} <= set(areas.columns):
-        raise ValueError(f"areas must have the columns {[value, *factors]}, got {list(areas)}.")
+    if reader is None:
+        reader = next((name for name in areas if str(name).casefold() == "reader"), None)
+    needed = [value, *factors, *filter(None, [reader])]
+    if not factors or not set(needed) <= set(areas.columns):
+        raise ValueError(f"areas must have the columns {needed}, got {list(areas)}.")
+    if reader and reader not in factors and areas[reader].nunique() > 1:
+        factors = [*factors, reader]
     order = max(len(factors) - 1, 1) if order is None else order
     if not 1 <= order <= len(factors):
         raise ValueError(f"order must be between 1 and {len(factors)}, got {order}.")
@@ -76,51 +103,90 @@ def factorial_anova(
         raise ValueError(f"{value} must be finite, got NaN or infinity.")
     if len(areas) > MAX_CELLS:
         raise NotApplicable(f"it covers up to {MAX_CELLS} areas, got {len(areas)}.")
-    # The formula sees only these stand-ins, never a user's text.
-    names = {f"f{index}": factor for index, factor in enumerate(factors)}
-    data, means = pd.DataFrame({"y": values}), {}
-    for name, factor in names.items():
+    table, means = _balanced(areas, factors, values)
+
+    def untested(axes: tuple[int, ...]) -> AnovaTerm:
+        return _term(" x ".join(factors[axis] for axis in axes), *_effect(table, axes))
+
+    effects = {
+        axes: untested(axes)
+        for size in range(1, order + 1)
+        for axes in combinations(range(len(factors)), size)
+    }
+    df = table.size - 1 - sum(term.df for term in effects.values())
+    total = float(table.var() * table.size)
+    left = total - sum(term.sum_sq for term in effects.values())
+    if df < 1 or left <= NO_VARIANCE * df + 1e-12 * total:
+        raise NotApplicable("no residual variance is left to test against.")
+    residual = _term("residual", df, left)
+    random = factors.index(reader) if reader in factors and not fixed_readers else None
+    terms, tested_against = [], {}
+    for axes, term in effects.items():
+        error = residual if random is None or random in axes else untested((*axes, random))
+        if error.mean_sq <= NO_VARIANCE:
+            raise NotApplicable(f"{error.term} has no variance to test against.")
+        f = term.mean_sq / error.mean_sq
+        terms.append(term._replace(f=f, p=float(special.fdtrc(term.df, error.df, f))))
+        tested_against[term.term] = error
+    return Anova(terms, residual, means, len(areas), tested_against)
+
+
+def _term(name: str, df: int, sum_sq: float) -> AnovaTerm:
+    return AnovaTerm(name, df, sum_sq, sum_sq / df, np.nan, np.nan)
+
+
+def _balanced(
+    areas: pd.DataFrame, factors: Sequence[str], values: NDArray
+) -> tuple[NDArray, dict[str, dict[str, float]]]:
+    """Arrange the values with an axis for each factor and one for repeats; give the means too."""
+    means, columns = {}, []
+    for factor in factors:
         levels, codes = in_natural_order(areas[factor])
         if len(levels) < 2:
             raise NotApplicable(f"factor {factor} has only one level.")
-        data[name] = pd.Categorical(codes)
+        columns.append(codes)
         means[factor] = {level: float(values[codes == i].mean()) for i, level in enumerate(levels)}
-    repeats = data.groupby(list(names), observed=True).size()
-    if len(repeats) < math.prod(map(len, means.values())) or repeats.nunique() > 1:
+    shape = [len(levels) for levels in means.values()]
+    repeats = np.unique(columns, axis=1, return_counts=True)[1]
+    if len(repeats) != math.prod(shape) or np.ptp(repeats) or len(means) < len(factors):
         raise NotApplicable(
             f"the levels of {', '.join(factors)} are not all combined equally often."
         )
-    fit = ols(f"y ~ ({' + '.join(names)}) ** {order}", data).fit()
-    if fit.df_resid < 1 or fit.ssr / fit.df_resid <= NO_VARIANCE:
-        raise NotApplicable("no residual variance is left to test against.")
-    *terms, residual = (
-        AnovaTerm(
-            " x ".join(names.get(part, "residual") for part in term.split(":")),
-            int(df),
-            *map(float, rest),
-        )
-        for term, df, *rest in anova_lm(fit).itertuples()
-    )
-    return Anova(terms, residual, means, len(areas))
+    return values[np.lexsort(columns[::-1])].reshape(*shape, -1), means
+
+
+def _effect(table: NDArray, axes: tuple[int, ...]) -> tuple[int, float]:
+    """Give the degrees of freedom and the sum of squares of a main effect or an interaction."""
+    effect = table.mean(tuple(set(range(table.ndim)) - set(axes)), keepdims=True)
+    for axis in axes:
+        effect = effect - effect.mean(axis, keepdims=True)
+    return math.prod(table.shape[a] - 1 for a in axes), float((effect**2).mean() * table.size)
 
 
 def tukey_hsd(anova: Anova, factor: str) -> list[Difference]:
-    """Compare all levels of a factor against the ANOVA's residual, adjusting for their number."""
+    """Compare all levels of a factor against its F test's error, adjusting for their number."""
     if factor not in anova.means:
         raise ValueError(f"factor must be one of {', '.join(anova.means)}, got {factor!r}.")
-    means, df = anova.means[factor], anova.residual.df
+    means, error = anova.means[factor], anova.tested_against[factor]
     if len(means) > MAX_TUKEY_LEVELS:
         raise NotApplicable(f"it covers up to {MAX_TUKEY_LEVELS} levels, got {len(means)}.")
-    scale = math.sqrt(anova.residual.mean_sq * len(means) / anova.observations)
-    law = StudentisedRange(len(means), df)
-    half = law.critical(0.05) * scale
+    scale = math.sqrt(error.mean_sq * len(means) / anova.observations)
+    law, critical = _law(len(means), error.df)
+    half = critical * scale
     differences = []
     for a, b in combinations(means, 2):
         gap = means[a] - means[b]
         interval = (gap - half, gap + half)
         p = law.tail(abs(gap) / scale)
-        differences.append(Difference(a, b, gap, math.sqrt(2) * scale, df, interval, p))
+        differences.append(Difference(a, b, gap, math.sqrt(2) * scale, error.df, interval, p))
     return differences
+
+
+@lru_cache(maxsize=32)
+def _law(levels: int, df: int) -> tuple[StudentisedRange, float]:
+    """Give the studentised range's distribution and its 5% point, which are slow to find."""
+    law = StudentisedRange(levels, df)
+    return law, law.critical(0.05)
 
 
 def pearson_correlation(first: ArrayLike, second: ArrayLike) -> Correlation:

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from .components import leave_one_out
 from .design import Design, NotApplicable, crossed_design
-from .marks import is_mark
+from .limits import TOO_FEW
+from .marks import is_mark, localised
+from .statistic import Statistic
 from .swensson import SwenssonFit, fit_with_jackknife
 
 ESTIMATORS = ("wilcoxon", "swensson")
@@ -27,6 +29,8 @@ class AreaTable:
         The area without each case, or each cluster.
     fits : dict
         Swensson's fits by (strategy, reader); empty for Wilcoxon areas.
+    wilcoxon : Statistic
+        With axes (strategy, reader). It says where the limits are, whatever the estimator.
     clustered : bool
         Whether the units are pairs or volumes.
     """
@@ -36,6 +40,7 @@ class AreaTable:
     area: NDArray[np.float64]
     jackknife: NDArray[np.float64]
     fits: dict[tuple[str, str], SwenssonFit]
+    wilcoxon: Statistic
     clustered: bool = False
 
     @property
@@ -53,17 +58,25 @@ class AreaTable:
             raise ValueError(f"there is no reader {unknown[0]!r}; use {', '.join(self.readers)}.")
         kept = [self.readers.index(reader) for reader in readers]
         fits = {key: fit for key, fit in self.fits.items() if key[1] in readers}
-        area, jackknife = self.area[:, kept], self.jackknife[:, kept]
-        return replace(self, readers=readers, area=area, jackknife=jackknife, fits=fits)
+        return replace(
+            self,
+            readers=readers,
+            area=self.area[:, kept],
+            jackknife=self.jackknife[:, kept],
+            fits=fits,
+            wilcoxon=self.wilcoxon[:, kept],
+        )
 
     def require(self, *, strategies: int = 1, readers: int = 1) -> None:
-        """Raise `NotApplicable` if the table is smaller than this, or lacks an area."""
+        """Raise `NotApplicable` if the table is smaller than this, or lacks cases or an area."""
         for noun, needed, labels in (
             ("strategies", strategies, self.strategies),
             ("readers", readers, self.readers),
         ):
             if len(labels) < needed:
                 raise NotApplicable(f"it needs {needed} or more {noun}, got {len(labels)}.")
+        if self.wilcoxon.too_few:
+            raise NotApplicable(f"{TOO_FEW}.")
         for (strategy, reader), fit in self.fits.items():
             if fit.degenerate:
                 raise NotApplicable(
@@ -82,7 +95,16 @@ class AreaTable:
         return centred * np.sqrt((count - 1) / count)
 
 
-def areas_of_design(design: Design, estimator: str) -> AreaTable:
+def _wilcoxon(design: Design, radius_px: float | None) -> Statistic:
+    x, y, hits = (array[:, :, None] for array in (design.absent, design.present, design.correct))
+    blind = None
+    if design.marks is not None and design.absent_sites is not None and radius_px is not None:
+        marks = design.marks[:, :, : x.shape[-1]]
+        blind = localised(marks, design.absent_sites, radius_px)[:, :, None]
+    return Statistic.area(x, y, hits, clusters=design.units, chance_correct=blind)
+
+
+def areas_of_design(design: Design, estimator: str, radius_px: float | None) -> AreaTable:
     """Do the work of `area_table` on an arranged study."""
     if estimator not in ESTIMATORS:
         raise ValueError(f"estimator must be {' or '.join(ESTIMATORS)}, got {estimator!r}.")
@@ -100,9 +122,8 @@ def areas_of_design(design: Design, estimator: str) -> AreaTable:
             area[s, r], left_out = leave_one_out(*readings)
         jackknife.append(left_out)
     stacked = np.reshape(jackknife, (*shape, -1))
-    return AreaTable(
-        design.strategies, design.readers, area, stacked, fits, design.units is not None
-    )
+    wilcoxon, clustered = _wilcoxon(design, radius_px), design.units is not None
+    return AreaTable(design.strategies, design.readers, area, stacked, fits, wilcoxon, clustered)
 
 
 def area_table(ratings: pd.DataFrame, estimator: str = "wilcoxon") -> AreaTable:
@@ -114,4 +135,4 @@ def area_table(ratings: pd.DataFrame, estimator: str = "wilcoxon") -> AreaTable:
         A fully crossed study, as `read_ratings` gives it.
     estimator : {"wilcoxon", "swensson"}
     """
-    return areas_of_design(crossed_design(ratings), estimator)
+    return areas_of_design(crossed_design(ratings), estimator, ratings.attrs.get("radius_px"))

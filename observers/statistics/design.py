@@ -33,6 +33,7 @@ class Design:
     units: NDArray | None  # the cluster of each absent and then each present case
     marks: NDArray | None  # of absent and then present cases
     sites: NDArray | None
+    absent_sites: NDArray | None  # where each absent case's pair has its lesion
     factors: dict[str, list[str]]  # each factor's level in each strategy
     unused_columns: list[str]
 
@@ -140,6 +141,7 @@ def crossed_design(ratings: pd.DataFrame) -> Design:
         grid("correct")[..., m:] if is_lroc else None,
         axes=("(strategy, reader, case)",),
     )
+    sites = positions(SITES) if has_marks else None
     factors, unused = {}, []
     for column in table.columns.difference([*REQUIRED, "correct", "cluster", *MARKS, *SITES]):
         levels = table[column].to_numpy(str).reshape(len(strategies), -1)
@@ -154,7 +156,8 @@ def crossed_design(ratings: pd.DataFrame) -> Design:
         is_lroc=is_lroc,
         units=in_natural_order(table.cluster.iloc[: shape[2]])[1] if "cluster" in table else None,
         marks=positions(MARKS) if has_marks else None,
-        sites=positions(SITES)[:, :, m:] if has_marks else None,
+        sites=None if sites is None else sites[:, :, m:],
+        absent_sites=None if sites is None or np.isnan(sites).any() else sites[:, :, :m],
         factors=factors,
         unused_columns=unused,
     )

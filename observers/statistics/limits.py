@@ -22,6 +22,18 @@ def enough_units(absent: int, present: int, units: NDArray | None) -> bool:
     return bool(units.max() + 1 >= MIN_UNITS and 2 * by_class >= MIN_UNITS)
 
 
+def why_no_claim(at_ceiling: int, at_floor: int, significant: bool) -> str:
+    """Give the reason to withhold a difference, from how many of its two sides are at each limit.
+
+    A fall from well above chance to the floor is still a finding.
+    """
+    if at_ceiling == 2:
+        return f"both are {AT_CEILING}"
+    if at_floor == 2:
+        return f"both are {AT_FLOOR}"
+    return f"one is {AT_FLOOR}" if at_floor and not significant else ""
+
+
 def near_chance(excess: NDArray, se: NDArray, strategies: int = 1) -> NDArray[np.bool_]:
     """Whether an excess over chance is slight, or fails a one-sided test at 2.5%.
 

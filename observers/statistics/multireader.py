@@ -9,13 +9,19 @@ from scipy import special, stats
 
 from .area_table import AreaTable
 from .design import NotApplicable
+from .limits import NO_SPREAD, why_no_claim
+from .statistic import Statistic
 
 NO_VARIANCE = 1e-20  # below this a mean square is rounding error
 MAX_PAIRWISE_STRATEGIES = 500
 
 
 class Difference(NamedTuple):
-    """The area of `a` minus that of `b`."""
+    """The area of `a` minus that of `b`.
+
+    Where the cases support no claim, `caveat` says why, `se` is NaN, the interval is the whole
+    possible range and `p` is 1.
+    """
 
     a: str
     b: str
@@ -24,10 +30,21 @@ class Difference(NamedTuple):
     df: float
     ci95: tuple[float, float]
     p: float
+    caveat: str = ""
+
+    def of_areas(self, at_ceiling: int = 0, at_floor: int = 0) -> "Difference":
+        """Keep to what two areas can claim, given how many of them are at each limit."""
+        caveat = why_no_claim(at_ceiling, at_floor, self.p < 0.05)
+        if caveat or not self.se**2 > NO_VARIANCE:
+            return self._replace(se=np.nan, ci95=(-1.0, 1.0), p=1.0, caveat=caveat or NO_SPREAD)
+        return self._replace(ci95=(max(self.ci95[0], -1.0), min(self.ci95[1], 1.0)))
 
 
 class StrategyMean(NamedTuple):
-    """The readers' mean area, from one strategy's data alone; readers and cases are random."""
+    """The readers' mean area, from one strategy's data alone; readers and cases are random.
+
+    If neither readers nor cases differ, `se` is NaN and the interval is 0 to 1.
+    """
 
     mean: float
     se: float
@@ -119,6 +136,16 @@ def _difference(a: str, b: str, gap: float, se: float, df: float) -> Difference:
     return Difference(a, b, float(gap), float(se), df, interval, float(p))
 
 
+def between_strategies(table: AreaTable, differences: list[Difference]) -> list[Difference]:
+    """Apply `Difference.of_areas`, with the limits that the readers' mean areas are at."""
+    mean = table.wilcoxon.averaged()
+    top, bottom = (
+        dict(zip(table.strategies, flags.tolist(), strict=True))
+        for flags in (mean.at_ceiling, mean.at_floor)
+    )
+    return [d.of_areas(top[d.a] + top[d.b], bottom[d.a] + bottom[d.b]) for d in differences]
+
+
 def _all_differences(
     table: AreaTable, parts: VarianceComponents, denominator: float, df: float
 ) -> list[Difference]:
@@ -128,7 +155,8 @@ def _all_differences(
         raise NotApplicable(f"it covers up to {MAX_PAIRWISE_STRATEGIES} strategies, got {count}.")
     means = dict(zip(table.strategies, table.area.mean(axis=1), strict=True))
     se = np.sqrt(2 * denominator / len(table.readers))
-    return [_difference(a, b, means[a] - means[b], se, df) for a, b in combinations(means, 2)]
+    gaps = [_difference(a, b, means[a] - means[b], se, df) for a, b in combinations(means, 2)]
+    return between_strategies(table, gaps)
 
 
 def _f_tail(f: float, df1: int, df2: float) -> float:
@@ -171,7 +199,13 @@ def strategy_means(table: AreaTable) -> dict[str, StrategyMean]:
     """Give each strategy's mean area over readers, with its interval."""
     table.require(readers=2)
     means = map(_readers_mean, table.area, table.deviations(), repeat(table.case_df))
-    return dict(zip(table.strategies, means, strict=True))
+    return dict(zip(table.strategies, map(_within_range, means), strict=True))
+
+
+def _within_range(mean: StrategyMean) -> StrategyMean:
+    if mean.se**2 <= NO_VARIANCE:
+        return mean._replace(se=np.nan, ci95=(0.0, 1.0))
+    return mean._replace(ci95=(max(mean.ci95[0], 0.0), min(mean.ci95[1], 1.0)))
 
 
 def model_against_readers(table: AreaTable, model: str) -> dict[str, Difference]:
@@ -179,13 +213,15 @@ def model_against_readers(table: AreaTable, model: str) -> dict[str, Difference]
 
     The model is fixed: it has no reader variance, but shares the readers' cases.
     """
-    own = table.of_readers([model])
+    alone = table.of_readers([model])
     others = table.of_readers([reader for reader in table.readers if reader != model])
-    own.require()
+    alone.require()
     others.require(readers=2)
-    deviations = others.deviations() - own.deviations()
-    gaps = map(_readers_mean, others.area - own.area, deviations, repeat(table.case_df))
+    deviations = others.deviations() - alone.deviations()
+    gaps = map(_readers_mean, others.area - alone.area, deviations, repeat(table.case_df))
+    both = Statistic.stack([others.wilcoxon.averaged(), alone.wilcoxon.averaged()])
+    limits = zip(both.at_ceiling.sum(axis=0), both.at_floor.sum(axis=0), strict=True)
     return {
-        strategy: _difference("readers", model, gap.mean, gap.se, gap.df)
-        for strategy, gap in zip(table.strategies, gaps, strict=True)
+        strategy: _difference("readers", model, gap.mean, gap.se, gap.df).of_areas(*counts)
+        for strategy, gap, counts in zip(table.strategies, gaps, limits, strict=True)
     }

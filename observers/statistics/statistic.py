@@ -16,7 +16,7 @@ from .components import (
     structural_components,
     sum_by_unit,
 )
-from .limits import CEILING, MIN_UNITS, NO_SPREAD, TOO_FEW, enough_units, near_chance
+from .limits import CEILING, MIN_UNITS, NO_SPREAD, TOO_FEW, enough_units, near_chance, why_no_claim
 
 Bounds = tuple[float, float]
 _ROUNDING = 1e-13  # relative to the value
@@ -100,21 +100,25 @@ class Statistic:
             The unit of resampling of each matched pair, or of each absent and then each present
             case. Without it, the cases are independent.
         chance_correct : bool array_like, shaped as `absent`, optional
-            Whether each lesion-absent image was marked at the site of its pair's lesion. These
+            Whether each lesion-absent image was marked where its pair has the lesion. These
             marks give the A_L of chance. Without them, the ROC area is held against 0.5.
         """
         x, y, hits = map(np.atleast_2d, checked_readings(absent, present, correct))
         units = resampling_units(clusters, x.shape[-1], y.shape[-1])
-
-        def measured(*readings: NDArray) -> Statistic:
-            return cls.of_components(pooled(structural_components(*readings)), units)
-
-        area = measured(x, y, hits)
-        if chance_correct is not None:
-            blind = checked_readings(x, x, np.atleast_2d(np.asarray(chance_correct)))
-            return replace(area, over_chance=area - measured(*blind))
-        roc = area if correct is None else measured(x, y, np.ones_like(hits))
-        return replace(area, over_chance=replace(roc, value=roc.value - 0.5, bounds=(-0.5, 0.5)))
+        parts = pooled(structural_components(x, y, hits))
+        area = cls.of_components(parts, units)
+        if chance_correct is None:
+            if correct is not None:
+                parts = pooled(structural_components(x, y, np.ones_like(hits)))
+            roc = cls.of_components(parts, units)
+            return replace(area, over_chance=replace(roc, value=roc.value - 0.5))
+        # Score the absent images as if they held lesions, so that each plays both roles.
+        blind = checked_readings(x, x, np.atleast_2d(np.asarray(chance_correct)))
+        parts = pooled(structural_components(*blind))
+        as_absent, as_present = np.split(influences(parts), 2, axis=-1)
+        terms = np.concatenate([as_absent + as_present, np.zeros_like(y[..., 0, :])], axis=-1)
+        chance = replace(area, value=parts.area, influences=sum_by_unit(terms, units))
+        return replace(area, over_chance=area - chance)
 
     @classmethod
     def of_components(cls, parts: Components, units: NDArray | None) -> "Statistic":
@@ -190,6 +194,15 @@ class Statistic:
             over_chance=self.over_chance and self.over_chance[index],
         )
 
+    def averaged(self) -> "Statistic":
+        """Give the mean over the last leading axis, such as that of fixed readers."""
+        return replace(
+            self,
+            value=self.value.mean(axis=-1),
+            influences=_without_rounding(self.influences.mean(axis=-2), self.value.max(axis=-1)),
+            over_chance=self.over_chance and self.over_chance.averaged(),
+        )
+
     def __sub__(self, other: "Statistic") -> "Statistic":
         self._require_same_units(other)
         scale = np.abs(self.value) + np.abs(other.value)
@@ -255,20 +268,14 @@ class Statistic:
         # Without spread, every unit shows the same gap, and the sign test is exact.
         same_sign = 1.0 if abs(value) <= _ROUNDING * abs(self.value) else 0.5**gap.df
         p = float(2 * stdtr(gap.df, -abs(value) / se)) if se > 0 else same_sign
+        ceilings = int(self.at_ceiling) + int(other.at_ceiling)
         floors = int(self.at_floor) + int(other.at_floor)
-        if gap.too_few:
-            caveat = TOO_FEW
-        elif self.at_ceiling and other.at_ceiling:
-            caveat = f"both are at ceiling (above {self.ceiling:g}), where no loss can show"
-        elif floors == 2 or (floors and p >= 1 - level):
-            which = "neither can" if floors == 2 else "one of them cannot"
-            caveat = f"at floor: {which} be told from chance, where no loss can show"
-        else:
-            return Comparison(value, se, float(low), float(high), p, "" if se > 0 else NO_SPREAD)
-        return Comparison(value, np.nan, *gap.bounds, 1.0, caveat)
+        if caveat := TOO_FEW if gap.too_few else why_no_claim(ceilings, floors, p < 1 - level):
+            return Comparison(value, np.nan, *gap.bounds, 1.0, caveat)
+        return Comparison(value, se, float(low), float(high), p, "" if se > 0 else NO_SPREAD)
 
     def _require_same_units(self, other: "Statistic") -> None:
-        if self.strata != other.strata or not np.allclose(self.weights, other.weights):
+        if self.strata != other.strata or np.abs(self.weights - other.weights).max() > _ROUNDING:
             raise ValueError("only statistics of the same cases and clusters can be paired.")
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import observers
-from sweep.results.labels import as_typed, named, split_dims
+from sweep.results.labels import as_typed, split_dims
 from sweep.store.files import MARKER
 
 from .groups import kept, listed
@@ -111,11 +111,15 @@ def _of_sweep(folder: Path, where: Mapping[str, Any]) -> tuple[Ratings, dict[str
         notes.append("Realizations are analysed apart; `spect-sweep report` pools them.")
     cells = results[["file"]].assign(taken=done & complete).to_dataframe().reset_index()
     cells = cells[cells.taken]
-    cells = named(cells, strategy).assign(
-        **{dim: as_typed(cells[dim]) for dim in conditions},
-        reader=cells.observer,
-        reader_kind="model",
-        file=cells.file,
+    cells = (
+        reader.strategies()
+        .named(cells, strategy)
+        .assign(
+            **{dim: as_typed(cells[dim]) for dim in conditions},
+            reader=cells.observer,
+            reader_kind="model",
+            file=cells.file,
+        )
     )
     labels = {name.casefold() for name in cells.columns.drop("file")}
     early = {name: where[name] for name in where if name.strip().casefold() in labels}

@@ -4,15 +4,24 @@ import math
 from collections.abc import Iterator, Sequence
 
 from observers import Analysis, Anova, Difference
+from observers.statistics.anova import AnovaTerm
+from observers.statistics.limits import NO_SPREAD
 from sweep.analysis.findings import Findings, Part
-from sweep.results.labels import area_text
+from sweep.results.labels import area_text, cell_text, footnotes, no_best
 
 from .tables import aligned
 
 _MOST_PAIRS = 45
 _MOST_COLUMNS = 7
 # Parts that most studies have no data for, so that their absence is no news.
-_ON_REQUEST = ("factorial_tukey", "model_against_readers", "correlation", "concordance", "radius")
+_ON_REQUEST = (
+    "factorial_tukey",
+    "fixed_readers_anova",
+    "model_against_readers",
+    "correlation",
+    "concordance",
+    "radius",
+)
 
 
 def as_text(findings: Findings) -> str:
@@ -55,16 +64,20 @@ def _areas(analysis: Analysis) -> Iterator[str]:
     if design["unused_columns"]:
         facts.append(f"Columns not used: {', '.join(design['unused_columns'])}")
     yield ". ".join(facts) + "."
-    cells = {
-        (row.strategy, row.reader): "degenerate" if math.isnan(row.area) else area_text(*row[2:4])
+    scores = [
+        row._asdict() | {"a_l": row.area, "a_l_se": row.se, "too_few": design["too_few"]}
         for row in analysis.areas
+    ]
+    cells = {
+        (row["strategy"], row["reader"]): "degenerate" if math.isnan(row["a_l"]) else cell_text(row)
+        for row in scores
     }
     readers, strategies = design["readers"] + design["models"], design["strategies"]
     rows = [["strategy", *readers], *([s, *(cells[s, r] for r in readers)] for s in strategies)]
     if len(readers) > max(_MOST_COLUMNS, len(strategies)):
         rows = [list(column) for column in zip(["reader", *readers], *rows[1:], strict=True)]
     title = f"{methods['figure_of_merit']} ± SE (area: {methods['area']}; SE: {methods['se']})"
-    yield _table(title, rows[0], rows[1:])
+    yield "\n".join([_table(title, rows[0], rows[1:]), *footnotes(scores)])
     if fits := [row for row in analysis.areas if row.swensson and row.swensson.degenerate]:
         rows = [
             [r.strategy, r.reader, f"{r.swensson.wilcoxon_area:.3f}", str(r.swensson.degenerate)]
@@ -75,7 +88,10 @@ def _areas(analysis: Analysis) -> Iterator[str]:
     if unmarked := sum(bool(r.swensson and r.swensson.lowest_unmarked) for r in analysis.areas):
         yield f"In {unmarked} fits no correct mark has the lowest rating, so it counts as no mark."
     if means:
-        rows = [[s, area_text(m.mean, m.se), _interval(m.ci95)] for s, m in means.items()]
+        rows = [
+            [s, area_text(m.mean, m.se), _interval(m.ci95) if m.se > 0 else NO_SPREAD]
+            for s, m in means.items()
+        ]
         title = "Mean over readers (readers and cases random)"
         yield _table(title, ["strategy", "mean ± SE", "95% interval"], rows)
 
@@ -89,7 +105,7 @@ def _best(analysis: Analysis) -> Iterator[str]:
     for who, best in found.items():
         tied = "; ".join(name for name in best.indistinguishable if name != best.best)
         if best.best is None:
-            lines.append(f"{who}: at ceiling, so no best is named. Tied there: {tied}.")
+            lines.append(f"{who}: {no_best(best.caveat, tied)}")
         else:
             rest = f"Cannot be told from it: {tied}." if tied else "It beats every other."
             lines.append(f"{who}: {best.best}. {rest}")
@@ -130,6 +146,10 @@ def _anovas(analysis: Analysis) -> Iterator[str]:
         yield _anova(f"Factorial ANOVA ({anova})", analysis.factorial_anova)
         for factor, differences in (analysis.factorial_tukey or {}).items():
             yield _differences(f"Tukey HSD of {factor} ({tukey})", differences)
+        if analysis.fixed_readers_anova and len(analysis.design["readers"]) > 1:
+            title = f"Fixed-reader ANOVA ({analysis.methods['fixed_readers_anova']})"
+            warning = "It speaks only for these very readers."
+            yield _anova(f"{title}\n{warning}", analysis.fixed_readers_anova)
 
 
 def _models(analysis: Analysis) -> Iterator[str]:
@@ -165,12 +185,15 @@ def _marks(analysis: Analysis) -> Iterator[str]:
 
 
 def _anova(title: str, anova: Anova) -> str:
+    def sums(term: AnovaTerm) -> list[str]:
+        return [term.term, str(term.df), f"{term.sum_sq:.6f}", f"{term.mean_sq:.6f}"]
+
     rows = [
-        [term.term, str(term.df), f"{term.sum_sq:.6f}", f"{term.mean_sq:.6f}"]
-        + (["", ""] if term is anova.residual else [f"{term.f:.3f}", _p(term.p)])
-        for term in [*anova.terms, anova.residual]
+        [*sums(term), f"{term.f:.3f}", _p(term.p), anova.tested_against[term.term].term]
+        for term in anova.terms
     ]
-    return _table(title, ["term", "df", "sum of squares", "mean square", "F", "p"], rows)
+    header = ["term", "df", "sum of squares", "mean square", "F", "p", "against"]
+    return _table(title, header, [*rows, [*sums(anova.residual), "", "", ""]])
 
 
 def _differences(title: str, differences: Sequence[Difference]) -> str:
@@ -187,6 +210,8 @@ def _differences(title: str, differences: Sequence[Difference]) -> str:
 
 
 def _gap(difference: Difference) -> list[str]:
+    if difference.caveat:
+        return [f"{difference.a_minus_b:+.3f}", f"no claim: {difference.caveat}", ""]
     return [f"{difference.a_minus_b:+.3f}", _interval(difference.ci95, "+.3f"), _p(difference.p)]
 
 

@@ -126,20 +126,18 @@ def _label(text: str, results: "xr.Dataset") -> tuple[str, Any]:
 
 
 def _print_scores(results: "xr.Dataset") -> None:
-    from observers import CEILING
-    from sweep.results.labels import area_text, verdicts
+    from sweep.results.labels import cell_text, footnotes, verdicts
 
     from .tables import aligned
 
-    columns = ["a_l", "a_l_se", "best", "tied", "at_ceiling"]
-    cells = results[columns].to_dataframe().reset_index()[["observer", "reconstruction", *columns]]
+    cells = results.to_dataframe().reset_index()[["observer", "reconstruction", *results]]
+    cells["strategy"] = cells.reconstruction
     rows = [["reconstruction", *results.observer.values.tolist()]]
-    for name, own in cells.groupby("reconstruction", sort=False):
-        entries = zip(own.a_l, own.a_l_se, own.at_ceiling, strict=True)
-        rows.append([str(name), *(area_text(a_l, se) + "*" * top for a_l, se, top in entries)])
+    for name, stack in cells.groupby("reconstruction", sort=False):
+        rows.append([str(name), *map(cell_text, stack.to_dict("records"))])
     print(f"{results.attrs['notes']}\n\nA_L ± SE\n\n{aligned(rows)}")
-    if cells.at_ceiling.any():
-        print(f"* at ceiling: above {CEILING}")
+    for note in footnotes(cells.to_dict("records")):
+        print(note)
     if results.sizes["reconstruction"] > 1:
         print()
         for name in rows[0][1:]:

@@ -4,9 +4,15 @@ from typing import Any
 
 import xarray as xr
 
-from observers import CEILING
 from sweep.results.dataset import select
-from sweep.results.labels import area_text, dim_name, label_text, verdicts
+from sweep.results.labels import (
+    NOT_APPLICABLE,
+    cell_text,
+    dim_name,
+    footnotes,
+    label_text,
+    verdicts,
+)
 from sweep.results.pooling import pool
 from sweep.results.ranking import best
 
@@ -20,7 +26,9 @@ def print_results(results: xr.Dataset) -> None:
     dims = [str(dim) for dim in pooled.status.dims[:-1]]
     shown = [dim for dim in dims if dim == "reconstruction" or pooled.sizes[dim] > 1]
     table = pooled.to_dataframe(dim_order=[*dims, "observer"]).reset_index()
-    cells: list[Any] = table[table.status != "not requested"].to_dict("records")
+    strategies = reader.strategies()
+    table = strategies.blanked(table[table.status != "not requested"], NOT_APPLICABLE)
+    cells = [strategies.shown(cell) for cell in table.to_dict("records")]
     observers = pooled.observer.values.tolist()
     rows = [
         [label_text(cells[first][dim]) for dim in shown]
@@ -32,9 +40,7 @@ def print_results(results: xr.Dataset) -> None:
     print(aligned([[*map(dim_name, shown), *observers], *rows[:_MOST_ROWS]]))
     if len(rows) > _MOST_ROWS:
         print(f"... and {len(rows) - _MOST_ROWS:,} more rows; `spect-sweep report` has them all.")
-    if pooled.at_ceiling.any():
-        print(f"* at ceiling: above {CEILING}")
-    print()
+    print(*footnotes(cells), "", sep="\n")
     for verdict in verdicts(best(results, reader=reader)):
         print(f"{verdict.condition}: {verdict.sentence()}")
 
@@ -46,6 +52,4 @@ def aligned(rows: list[list[str]]) -> str:
 
 
 def _entry(cell: dict[str, Any]) -> str:
-    if cell["status"] != "done":
-        return cell["status"]
-    return area_text(cell["a_l"], cell["a_l_se"]) + "*" * cell["at_ceiling"]
+    return cell_text(cell) if cell["status"] == "done" else cell["status"]

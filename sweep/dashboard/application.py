@@ -6,6 +6,7 @@ import logging
 import secrets
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 from weakref import WeakSet
@@ -67,16 +68,16 @@ class _Table(RequestHandler):
     application: "_Application"
 
     async def get(self) -> None:
-        cells, _ = self.application.watched.current()
         text = io.StringIO()
         try:
+            cells, _ = self.application.watched.current()
             table = await in_background(lambda: cells.table(cells.ranking(cells.rows)))
         except (ValueError, OSError) as error:
             self.set_status(409)
             self.set_header("Content-Type", "text/plain; charset=utf-8")
             self.write(str(error))
             return
-        write_csv(table, text)
+        write_csv(cells.for_csv(table), text)
         self.set_header("Content-Type", "text/csv; charset=utf-8")
         self.write(text.getvalue())
 
@@ -130,7 +131,8 @@ async def serve(
 ) -> None:
     """Answer on a bound socket until ``closing``."""
     application = _Application(store, access)
-    Page(*application.watched.current())  # reads the first view's files ahead of its visitor
+    with suppress(ValueError, OSError):  # the page says what is wrong with the folder
+        Page(*application.watched.current())  # reads the first view's files ahead of its visitor
     server = HTTPServer(application, max_body_size=1024)
     server.add_sockets([listener])
     application.initialize(IOLoop.current())

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.results.dataset import Source, select
-from sweep.results.labels import describe, split_dims
+from sweep.results.labels import BLOCK_AXES, NOT_APPLICABLE, describe, split_dims
 from sweep.results.pooling import GROUP_DIMS, pool
 from sweep.results.ranking import best
 from sweep.results.reader import StoreReader, take
@@ -27,7 +27,7 @@ class Cells:
     labels : dict
         Each dimension's labels, without ``realization``, which is always pooled.
     rows : DataFrame
-        The labels of each requested cell.
+        The labels of each requested cell; NOT_APPLICABLE for a setting that it does not use.
     conditions, strategy : list of str
         The dimensions that vary in the study, but for ``observer``, split as in :func:`sweep.best`.
     naming : list of str
@@ -45,14 +45,16 @@ class Cells:
             self.reader = StoreReader(source.store, source.manifest()[0])
             files = self.reader.files()
         self.store, (self.revision, self.manifest) = self.reader.store, self.reader.manifest()
+        self.strategies = self.reader.strategies()
         files = files.transpose(..., "realization")
         self.realizations = files.realization.values.tolist()
         self.labels = {str(dim): files[dim].values.tolist() for dim in files.dims[:-1]}
         requested = np.nonzero(files.values[..., 0] != "")
         self._files = files.values[requested]
-        self.rows = pd.DataFrame(
+        self._in_grid = pd.DataFrame(
             {dim: files[dim].values[at] for dim, at in zip(self.labels, requested, strict=True)}
         )
+        self.rows = self.strategies.blanked(self._in_grid, NOT_APPLICABLE)
         if self.rows.empty:
             raise ValueError("source holds no requested cell; select other labels.")
         self.conditions, self.strategy = split_dims(
@@ -78,17 +80,23 @@ class Cells:
         """Give the rows along the ``free`` dimensions, at ``labels`` or else at the first label.
 
         Each reconstruction has its own iterations, widths and betas. One that lacks a wanted
-        label takes its nearest, so that all of them can share a figure.
+        label takes its nearest, so that all of them can share a figure. One that does not use a
+        setting is there at all its labels.
         """
         free, rows = set(free), self.rows
         for dim in (dim for dim in self.labels if dim not in free):
+            unused = (rows[dim] == NOT_APPLICABLE) & (dim in self.strategies.dims and "." in dim)
+            if unused.all():
+                continue
             wanted = labels.get(dim, rows[dim].iloc[0])
-            if dim in ("iteration", "fwhm", "beta"):
+            if wanted == NOT_APPLICABLE and unused.any():
+                wanted = rows[dim][~unused].iloc[0]
+            if dim in BLOCK_AXES:
                 gap = (rows[dim] - wanted).abs().groupby(rows.reconstruction)
                 nearest = rows[dim][gap.transform("idxmin")].to_numpy()
                 rows = rows[rows[dim] == nearest]
             else:
-                rows = rows[rows[dim] == wanted]
+                rows = rows[unused | (rows[dim] == wanted)]
         return rows
 
     def files(self, rows: pd.DataFrame) -> np.ndarray:
@@ -97,7 +105,8 @@ class Cells:
 
     def results(self, rows: pd.DataFrame) -> xr.Dataset:
         """Give the smallest part of the results that holds the rows."""
-        labels = {dim: self.labels_in(rows, dim) for dim in self.labels}
+        in_grid = self._in_grid.loc[rows.index]
+        labels = {dim: self.labels_in(in_grid, dim) for dim in self.labels}
         if self._snapshot is None:
             return self.reader.dataset(labels)
         return take(self._snapshot, labels)
@@ -106,7 +115,7 @@ class Cells:
         """List the labels that the rows have, in the study's order."""
         present = rows[dim].unique().tolist()
         order = {label: at for at, label in enumerate(self.labels.get(dim, present))}
-        return sorted(present, key=order.__getitem__)
+        return sorted(present, key=lambda label: order.get(label, len(order)))
 
     def scores(self, rows: pd.DataFrame, group: str | None = None) -> pd.DataFrame:
         """Add the pooled areas, ``status`` and the finished ``files`` to the rows.
@@ -116,20 +125,19 @@ class Cells:
         results = self.results(rows)
         pooled = pool(results, GROUPINGS[group] if group else None, reader=self.reader)
         pooled = pooled.transpose(*self.labels, ...)
-        at = tuple(results.indexes[dim].get_indexer(rows[dim]) for dim in self.labels)
+        in_grid = self._in_grid.loc[rows.index]
+        at = tuple(results.indexes[dim].get_indexer(in_grid[dim]) for dim in self.labels)
         done = results.status.transpose(..., "realization").values[at] == "done"
         table = rows.assign(
             status=pooled.status.values[at],
             realizations=pooled.realizations.values[at],
             files=[own[ok].tolist() for own, ok in zip(self.files(rows), done, strict=True)],
         )
-        names = [*SUMMARY, "at_ceiling"]
         if group:
             groups = pooled[group].values
             table = table.loc[table.index.repeat(len(groups))].reset_index(drop=True)
             table[group] = np.tile(groups, len(rows))
-            names.append("pairs")
-        return table.assign(**{name: pooled[name].values[at].ravel() for name in names})
+        return table.assign(**{name: pooled[name].values[at].ravel() for name in SUMMARY})
 
     def rivals(self, condition: Labels) -> pd.DataFrame:
         """Give the rows of every strategy and observer under one condition."""
@@ -137,37 +145,47 @@ class Cells:
 
     def ranking(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Rank the finished strategies among the rows, as :func:`sweep.best` does."""
-        return best(self.results(rows), reader=self.reader)
+        ranking = best(self.results(rows), reader=self.reader)
+        settings = ranking[self.strategies.dims]
+        return ranking.assign(**settings.where(settings.notna(), NOT_APPLICABLE))
 
     def by_mean_area(self, ranking: pd.DataFrame | None) -> list[dict[str, Any]]:
         """List the ranked strategies by their mean over observers; if none is, all in order."""
         if ranking is None or ranking.empty:
             return records(self.rows[self.naming].drop_duplicates())
-        means = ranking.groupby(self.naming, as_index=False).a_l.mean()
+        means = ranking.groupby(self.naming, as_index=False, sort=False).a_l.mean()
         return records(means.sort_values("a_l", ascending=False)[self.naming])
 
     def table(self, ranking: pd.DataFrame) -> pd.DataFrame:
         """List every cell with its pooled areas, and its place in the ranking of them all."""
-        dims, flags = list(self.labels), ["best", "tied"]
+        dims, flags = list(self.labels), ["best", "tied", "caveat"]
         table = self.scores(self.rows).drop(columns="files")
         ranks = ranking[dims + flags].astype(table.dtypes[dims].to_dict())
         return table.merge(ranks, how="left", on=dims)
 
+    def for_csv(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Leave a setting empty where it does not apply, as :func:`sweep.best` does."""
+        return table.replace({dim: {NOT_APPLICABLE: None} for dim in self.strategy if "." in dim})
+
     def name(self, labels: Labels) -> str:
         """Name a strategy by the settings that tell it from the others."""
-        return describe(labels, self.naming)
+        return describe(self.strategies.shown(labels), self.naming)
 
     def shared_labels(self, rows: pd.DataFrame, free: Sequence[str | None]) -> str:
         """Say what the rows have in common."""
         dims = self.naming + self.conditions
         same = [dim for dim in dims if dim not in free and rows[dim].nunique() == 1]
-        return describe(records(rows[:1])[0], same)
+        firsts = map(self.strategies.shown, records(rows.drop_duplicates("reconstruction")))
+        return max((describe(row, same) for row in firsts), key=len)
 
     def own_labels(self, rows: pd.DataFrame, free: Sequence[str | None]) -> dict[str, str]:
         """Say where each reconstruction sits, in the fixed dimensions that they do not share."""
         apart = [dim for dim in self.strategy if dim not in free and rows[dim].nunique() > 1]
         firsts = records(rows.drop_duplicates("reconstruction")) if apart else []
-        return {row["reconstruction"]: describe(row, apart) for row in firsts}
+        texts = {
+            row["reconstruction"]: describe(self.strategies.shown(row), apart) for row in firsts
+        }
+        return {name: text for name, text in texts.items() if text}
 
 
 def records(table: pd.DataFrame) -> list[Any]:

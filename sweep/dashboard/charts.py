@@ -1,5 +1,6 @@
 """Charts of the areas. Each is laid out once, and takes new scores in place as cells finish."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,7 +22,17 @@ from numpy.typing import NDArray
 
 import observers
 from sweep.results.cell import Cell
-from sweep.results.labels import area_text, describe, label_text
+from sweep.results.labels import (
+    NOT_APPLICABLE,
+    area_text,
+    cell_text,
+    describe,
+    error_bars,
+    footnotes,
+    label_text,
+    limit_mark,
+    why_no_error,
+)
 
 from . import style
 from .cells import GROUPINGS, Cells, Labels, records
@@ -56,7 +67,7 @@ class Chart:
             own=self._cells.own_labels(self.rows, self._free),
             realizations=len(self._cells.realizations),
             counts=cells.status.value_counts().to_dict() | {"all": len(self.rows)},
-            ceiling=observers.CEILING * bool(scores.at_ceiling.any()),
+            notes=self._footnotes(footnotes(records(scores))),
         )
 
     def _draw(self, scores: pd.DataFrame) -> None:
@@ -64,6 +75,9 @@ class Chart:
 
     def _explanation(self) -> str:
         raise NotImplementedError
+
+    def _footnotes(self, notes: list[str]) -> list[str]:
+        return notes
 
     def _add_panel(self, observer: str | None, height: int, y_title: str, **options: Any) -> Any:
         plot = style.panel(f"Observer {observer}" if observer else "", height, **options)
@@ -134,12 +148,16 @@ class Curves(Chart):
         groups = "Each group is n lesions with their lesion-absent images. " * bool(self._group)
         return f"{groups}Higher is better. Bars are ± 1 standard error."
 
+    def _footnotes(self, notes: list[str]) -> list[str]:
+        return [re.sub(r"^\W ", "Hollow points are ", note) for note in notes]
+
     def _draw(self, scores: pd.DataFrame) -> None:
         labels = self._cells.labels_in(scores, self._x)
-        numeric = scores[self._x].dtype.kind in "if"
+        used = [label for label in labels if label != NOT_APPLICABLE]
+        numeric = np.array(used).dtype.kind in "if"
         if numeric:
-            labels.sort()
-        to_scale = numeric and _evenly_spread(labels)
+            labels[: len(used)] = sorted(used)
+        to_scale = numeric and len(used) == len(labels) and _evenly_spread(labels)
         ticks = [float(at) for at in (labels if to_scale else range(len(labels)))]
         span = ticks[-1] - ticks[0] if len(ticks) > 1 else 0.0
         step = min(np.diff(ticks), default=1.0)
@@ -150,7 +168,7 @@ class Curves(Chart):
         style.set_range(self._y_range, *_limits(scores))
         texts = labels
         if self._group:  # a group of a few lesions deserves little trust
-            pairs = scores.groupby(self._x).pairs.max()
+            pairs = scores.groupby(self._x).n_pairs.max()
             texts = [f"{label_text(label)}\nn = {pairs[label]}" for label in labels]
         for plot in self._plots:
             style.set_ticks(plot.xaxis[0], ticks, texts)
@@ -162,22 +180,26 @@ class Curves(Chart):
         series = _positions(labels_by, found[self._by]) if self._by else np.zeros(len(found), int)
         shift = min(0.4 * step / count, (span + 2 * margin) * (0.014 if numeric else 0.04))
         x = np.take(ticks, _positions(labels, found[self._x])) + (series - (count - 1) / 2) * shift
+        low, high = error_bars(found)
         columns = {
             "series": series,
             "x": x,
             "a_l": found.a_l,
-            "low": found.a_l - found.a_l_se,
-            "high": found.a_l + found.a_l_se,
+            "low": low,
+            "high": high,
             "colour": np.take(colours, series),
             "marker": np.take(markers, series),
-            "fill": np.select([found.at_ceiling, found.status != "done"], [0, 0.35], 1.0),
+            "fill": np.select(
+                [found.at_ceiling | found.at_floor, found.status != "done"], [0, 0.35], 1.0
+            ),
         } | self._tooltips(found)
         placed = found.assign(**columns).sort_values(["series", "x"])
         for observer, (points, lines) in self._sources.items():
             own = _where(placed, {"observer": observer})
             points.data = {name: own[name].tolist() for name in columns}
             # No line joins labels that have no order.
-            joined = [line for _, line in own.groupby("series")] if numeric else []
+            ordered = own[own[self._x] != NOT_APPLICABLE]
+            joined = [line for _, line in ordered.groupby("series")] if numeric else []
             lines.data = {
                 "xs": [line.x.tolist() for line in joined],
                 "ys": [line.a_l.tolist() for line in joined],
@@ -227,13 +249,13 @@ class HeatMap(Chart):
         self._colours.update(low=low, high=high)
         x, y = (_positions(own, scores[dim]) for dim, own in self._labels.items())
         text = [
-            f"{row['a_l']:.3f}{'*' * row['at_ceiling']}{'…' * (row['status'] != 'done')}"
+            f"{row['a_l']:.3f}{limit_mark(row)}{'…' * (row['status'] != 'done')}"
             if row["files"]
             else row["status"]
             for row in records(scores)
         ]
         if not self._roomy:
-            text = ["*" * starred for starred in scores.at_ceiling.tolist()]
+            text = [limit_mark(row) for row in records(scores)]
         ink = np.where(scores.a_l < low + 0.6 * (high - low), "white", style.INK)
         tiles = scores.assign(x=x, y=y, text=text, ink=ink, **self._tooltips(scores))
         for observer, source in self._sources.items():
@@ -277,7 +299,7 @@ class Lroc(Chart):
             readings = [self._cells.reader.cell(name) for name in row["files"]]
             fpf, tpf = mean_curve(readings) if readings else np.empty((2, 0))
             source.data = {"fpf": fpf, "tpf": tpf}
-            area = area_text(row["a_l"], row["a_l_se"]) + "*" * row["at_ceiling"]
+            area = cell_text(row)
             text = f"{style.plain(label_text(label))}: {area if readings else row['status']}"
             item.label = value(text)
 
@@ -310,9 +332,9 @@ def _letters(series: Sequence[tuple[Any, str, str]]) -> int:
 
 
 def _note(row: dict[str, Any], realizations: int) -> str:
-    notes = [f"{row['pairs']} pairs"] if "pairs" in row else []
-    if row["at_ceiling"]:
-        notes.append("at ceiling")
+    notes = [f"{row['n_pairs']} pairs"] if row["files"] else []
+    notes += [f"at {limit}" for limit in ("ceiling", "floor") if row[f"at_{limit}"]]
+    notes += filter(None, [why_no_error(row)])
     if row["status"] != "done":
         so_far = f", {row['realizations']} of {realizations} realizations done"
         notes.append(row["status"] + so_far * (realizations > 1))
@@ -330,6 +352,6 @@ def _limits(scores: pd.DataFrame) -> tuple[float, float]:
     found = scores[scores.a_l.notna()]
     if found.empty:
         return 0, 1
-    error = found.a_l_se.fillna(0)
-    low, high = (found.a_l - error).min(), (found.a_l + error).max()
+    lows, highs = error_bars(found)
+    low, high = lows.min(), highs.max()
     return max(np.floor(low * 20 - 0.2) / 20, -0.02), min(np.ceil(high * 20 + 0.2) / 20, 1.02)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from sweep.results.labels import area_text, dim_name, label_text
+from sweep.results.labels import cell_text, dim_name, label_text
 from sweep.store.progress import duration
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(area=area_text, css=CSS)
+TEMPLATES.globals.update(area=cell_text, css=CSS)
 TEMPLATES.filters.update(duration=duration, label=label_text, dim=dim_name, count="{:,}".format)
 
 

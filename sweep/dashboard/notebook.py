@@ -68,7 +68,11 @@ def display_live(job: Followed, reader: StoreReader) -> None:
     if not hasattr(get_ipython(), "kernel"):  # a terminal cannot redraw its output
         print(job)
         return
-    view = JobView(job, reader)
+    try:
+        view = JobView(job, reader)
+    except ValueError as error:  # the folder was deleted, or made anew
+        print(error)
+        return
     handle = display(view.bundle(), raw=True, display_id=True)
 
     def follow() -> None:

@@ -9,6 +9,7 @@ from bokeh.models.widgets.groups import RadioButtonGroup
 
 from sweep.results.reader import StoreReader
 from sweep.store.files import Store
+from sweep.store.manifest import Manifest
 from sweep.store.progress import Progress, Tally
 
 from . import summaries
@@ -34,31 +35,39 @@ class Watched:
     """The newest study in a store. All pages share it, and so the files that it has read."""
 
     def __init__(self, store: Store) -> None:
-        self._reader = StoreReader(store)
+        self.store, self._reader = store, StoreReader(store)
+        self._manifest: Manifest | None = None
         self._current: tuple[Cells, Ranker] | None = None
 
     def current(self) -> tuple[Cells, Ranker]:
-        if not self._current or self._current[0].revision != self._reader.manifest()[0]:
+        """Give that study, or raise a ValueError while the folder holds none."""
+        _, manifest = self._reader.manifest()  # a new object once its file has been replaced
+        if not self._current or manifest is not self._manifest:
             cells = Cells(self._reader)
-            self._current = cells, Ranker(cells)
+            self._manifest, self._current = manifest, (cells, Ranker(cells))
         return self._current
 
 
 def fill_document(watched: Watched, document: Document) -> None:
-    """Make a document a dashboard that follows the store, from one revision to the next."""
-    page = Page(*watched.current())
-    root = Column(children=[page.layout], sizing_mode="stretch_width")
+    """Make a document a dashboard that follows the store, from one study to the next."""
+    page: Page | None = None
+    notice = block()
+    root = Column(children=[notice], sizing_mode="stretch_width")
 
     def refresh() -> None:
         nonlocal page
-        cells, ranker = watched.current()
-        if cells is page.cells:
-            page.refresh()
-        else:
-            page = Page(cells, ranker, page.tabs.active)
+        try:
+            cells, ranker = watched.current()
+            if page and cells is page.cells:
+                page.refresh()
+            else:
+                page = Page(cells, ranker, page.tabs.active if page else 0)
             root.children = [page.layout]
+        except (ValueError, OSError) as error:  # the folder was deleted, or is being made anew
+            notice.text, root.children = render("notice", text=str(error)), [notice]
 
-    document.title = f"{page.cells.store.folder.name} · spect-sweep"
+    refresh()
+    document.title = f"{watched.store.folder.name} · spect-sweep"
     document.template = TEMPLATES.get_template("page.html")
     document.config.reconnect_session = False  # a run's server never comes back
     document.add_root(root)

@@ -57,7 +57,7 @@ def report(
     table = cells.table(ranking)
     if csv:
         with replacing(Path(csv)) as scratch:
-            write_csv(table, scratch)
+            write_csv(cells.for_csv(table), scratch)
 
     each = product(*(cells.labels[dim] for dim in cells.conditions))
     conditions = [dict(zip(cells.conditions, labels, strict=True)) for labels in each]

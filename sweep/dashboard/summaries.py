@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from sweep.results.labels import verdicts
+from sweep.results.labels import error_bars, footnotes, verdicts
 from sweep.store.progress import Progress, Tally
 
 from .cells import Cells, records
@@ -28,14 +28,15 @@ def answers(cells: Cells, ranking: pd.DataFrame, most: int = 2) -> str:
 
 def ranks(cells: Cells, ranking: pd.DataFrame) -> str:
     """List the strategies of one condition by falling area, in a table for each observer."""
+    low, high = error_bars(ranking)
+    ranking = ranking.assign(low=low, high=high)
     tables = {
         observer: [row | {"name": cells.name(row)} for row in records(own[:_MOST_RANKS])]
         for observer, own in ranking.groupby("observer", sort=False)
     }
-    error = ranking.a_l_se.fillna(0)
-    limits = (ranking.a_l - error).min() - 0.01, (ranking.a_l + error).max() + 0.01
+    limits = low.min() - 0.01, high.max() + 0.01
     cut = _MOST_RANKS * (sum(map(len, tables.values())) < len(ranking))
-    return render("ranks", tables=tables, limits=limits, cut=cut)
+    return render("ranks", tables=tables, limits=limits, cut=cut, notes=footnotes(records(ranking)))
 
 
 def areas(cells: Cells, scores: pd.DataFrame) -> str:
@@ -43,8 +44,10 @@ def areas(cells: Cells, scores: pd.DataFrame) -> str:
     dims = cells.naming + cells.conditions
     lines: dict[tuple[Any, ...], dict[str, Any]] = {}
     for row in records(scores):
-        lines.setdefault(tuple(row[dim] for dim in dims), {})[row["observer"]] = row
-    return render("areas", dims=dims, observers=cells.labels["observer"], lines=lines)
+        shown = cells.strategies.shown(row)
+        lines.setdefault(tuple(shown[dim] for dim in dims), {})[row["observer"]] = row
+    observers, notes = cells.labels["observer"], footnotes(records(scores))
+    return render("areas", dims=dims, observers=observers, lines=lines, notes=notes)
 
 
 def settings(cells: Cells) -> str:

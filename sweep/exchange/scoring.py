@@ -9,7 +9,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 import observers
-from sweep.stages.scores import SUMMARY
+from sweep.results.ranking import ranks
+from sweep.stages.scores import statistics, summary, summary_variables
 
 from .truth import Truth
 
@@ -33,42 +34,32 @@ class Scores:
             np.flatnonzero(~truth.training & (truth.present == side)) for side in (False, True)
         )
         self._readings = readings
-        lesions = readings[..., self._present]
-        marks = np.stack([lesions["y"], lesions["x"]], axis=-1)
-        sites = np.broadcast_to(truth.sites[self._present], marks.shape)
-        self._correct = observers.localised(marks, sites, radius_px)
+        self._radius_px = radius_px
+        self._correct = self._marked_at(self._present, self._present)
+
+    def _marked_at(self, images: NDArray[np.intp], lesions: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Tell whether each image was marked where the matching one of `lesions` has its site."""
+        marks = np.stack([self._readings[axis][..., images] for axis in "yx"], axis=-1)
+        sites = np.broadcast_to(self._truth.sites[lesions], marks.shape)
+        return observers.localised(marks, sites, self._radius_px)
 
     def dataset(self, attrs: dict[str, Any]) -> xr.Dataset:
         """Score each cell and, for each observer, find the stacks that tie with the best."""
-        units, correct = self._truth.units, self._correct
-        if units is not None:
-            # Unlike a sweep's, these clusters need not consist of matched pairs.
-            units = units[[*self._absent, *self._present]]
-        ratings = self._readings["rating"][:, :, None]
+        units, partners = self._truth.units, self._truth.partner[self._absent]
+        # Unlike a sweep's, these clusters need not consist of matched pairs.
+        clusters = None if units is None else units[[*self._absent, *self._present]]
+        paired = (partners >= 0).all()
+        by_chance = self._marked_at(self._absent, partners)[:, :, None] if paired else None
+        ratings = self._readings["rating"][:, :, None]  # one realization
         absent, present = ratings[..., self._absent], ratings[..., self._present]
-        roc = observers.Statistic.area(absent, present, clusters=units)
-        a_l = observers.Statistic.area(absent, present, correct[:, :, None], clusters=units)
-        ranked = [observers.best_among(a_l[:, observer]) for observer in range(len(self._names))]
-
-        def gathered(field: str) -> NDArray[Any]:
-            return np.stack([getattr(each, field) for each in ranked], axis=-1)
-
-        values = [gathered("area"), gathered("se"), roc.value, roc.se]
-        dims, shape = ("reconstruction", "observer"), correct.shape[:2]
-        variables: dict[str, Any] = {
-            name: (dims, value, {"long_name": text, "units": "1"})
-            for (name, text), value in zip(
-                SUMMARY.items(), [*values, correct.mean(-1)], strict=True
-            )
-        }
-        others = {
-            "at_ceiling": gathered("at_ceiling"),
-            "status": np.full(shape, "done", object),
-            "cause": np.full(shape, "", object),
-            "best": np.transpose([np.arange(shape[0]) == each.best for each in ranked]),
-            "tied": gathered("indistinguishable"),
-        }
-        variables |= {name: (dims, value) for name, value in others.items()}
+        measured = statistics(absent, present, self._correct[:, :, None], clusters, by_chance)
+        dims, shape = ("reconstruction", "observer"), self._correct.shape[:2]
+        variables = summary_variables(dims, summary(measured, len(self._present)))
+        ranked = [pd.DataFrame(ranks(measured["a_l"][:, each])) for each in range(shape[1])]
+        variables["status"] = dims, np.full(shape, "done", object)
+        variables["cause"] = dims, np.full(shape, "", object)
+        for name in ("best", "tied", "caveat"):
+            variables[name] = dims, np.stack([table[name].to_numpy() for table in ranked], axis=-1)
         coords = {"reconstruction": self._stacks, "observer": self._names}
         results = xr.Dataset(variables, coords, attrs).expand_dims(_UNUSED_AXES)
         return results.transpose("reconstruction", ..., "observer").copy(deep=True)

@@ -14,7 +14,6 @@ import observers
 from sweep.results.cell import same_cases
 from sweep.results.dataset import select
 from sweep.results.images import images_of
-from sweep.results.labels import named
 from sweep.results.readings import readings_of
 from sweep.stages.images import CaseImages
 from sweep.store.files import MARKER
@@ -48,7 +47,7 @@ def freeze(protocol: ReadingProtocol, folder: Path) -> None:
     models = cells.observer.unique().tolist()
     if not all(strategies.setting(study, cells, "reading.displayed")):
         models = []
-    factors: list[Any] = named(rows, dims).to_dict("records")
+    factors: list[Any] = reader.strategies().named(rows, dims).to_dict("records")
     for file, text in zip(rows.file, factors, strict=True):
         if not same_cases(images_of(reader.store, file).cases, cases):
             raise ValueError(

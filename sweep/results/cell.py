@@ -1,12 +1,15 @@
 """One cell's readings file, decoded quickly: a view may need ten thousand of them."""
 
 import json
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from observers import Statistic, localised
+from sweep.stages.scores import SUMMARY, statistics, summary
 from sweep.store.files import Store
 
 
@@ -34,9 +37,32 @@ class Cell(NamedTuple):
     radius_px: float
 
 
+def statistics_of(
+    realizations: Sequence[Cell], chosen: slice | NDArray[np.bool_] = slice(None)
+) -> dict[str, Statistic]:
+    """Measure each figure of merit on the ``chosen`` pairs, with realizations pooled."""
+    cases, radius_px = realizations[0].cases[chosen], realizations[0].radius_px
+    absent, present, correct = (
+        np.array([getattr(cell, name)[chosen] for cell in realizations])
+        for name in ("absent", "present", "correct")
+    )
+    marks, sites = (np.stack([rows["y"], rows["x"]], axis=-1) for rows in (absent, cases))
+    by_chance = localised(marks, np.broadcast_to(sites, marks.shape), radius_px)
+    return statistics(absent["rating"], present["rating"], correct, cases["cluster"], by_chance)
+
+
+def summary_of(
+    realizations: Sequence[Cell], chosen: slice | NDArray[np.bool_] = slice(None)
+) -> NDArray[np.float64]:
+    """Give the values of SUMMARY for those statistics."""
+    return summary(statistics_of(realizations, chosen), len(realizations[0].correct[chosen]))
+
+
 def read_summary(store: Store, name: str) -> NDArray[np.float64]:
     """Give a cell's values of SUMMARY."""
-    return store.load(name, "summary")["summary"]
+    stored = store.load(name, "summary")["summary"]
+    # The first release stored no flags, and errors that may be 0 or rest on two pairs.
+    return stored if len(stored) == len(SUMMARY) else summary_of([read_cell(store, name)])
 
 
 def read_cell(store: Store, name: str) -> Cell:

@@ -1,26 +1,11 @@
 """The paired difference in A_L between two cells."""
 
-from typing import NamedTuple
-
-import numpy as np
 import xarray as xr
-from scipy import special
 
-import observers
+from observers import Comparison
 
-from .cell import Cell, same_cases
+from .cell import Cell, same_cases, statistics_of
 from .dataset import one_setting, select
-from .pooling import stacked
-
-
-class Comparison(NamedTuple):
-    """A_L of the first cell minus that of the second, with its interval and two-sided p-value."""
-
-    difference: float
-    se: float
-    low: float
-    high: float
-    p: float
 
 
 def compare(first: xr.Dataset, second: xr.Dataset, *, level: float = 0.95) -> Comparison:
@@ -34,19 +19,17 @@ def compare(first: xr.Dataset, second: xr.Dataset, *, level: float = 0.95) -> Co
         Each a ``.sel`` of results that leaves one requested cell, or its realizations.
     level : float
         The coverage of the interval, which is Student's on one less than the pairs or volumes.
+
+    Returns
+    -------
+    Comparison
+        A_L of the first minus that of the second. With too few cases, at ceiling or at floor
+        there is no claim: ``caveat`` says why, ``se`` is NaN, the interval is -1 to 1, and p is 1.
     """
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, got {level}.")
     a, b = _realizations(first, "first"), _realizations(second, "second")
-    cases = a[0].cases
-    if len(a) != len(b) or not same_cases(cases, b[0].cases):
+    if len(a) != len(b) or not same_cases(a[0].cases, b[0].cases):
         raise ValueError("first and second must have the same lesion sites and realizations.")
-    absent, present, correct = map(np.stack, zip(stacked(a), stacked(b), strict=True))
-    gap, se = observers.lroc_difference(absent, present, correct, clusters=cases["cluster"])
-    df = len(np.unique(cases["cluster"])) - 1
-    half = float(se * special.stdtrit(df, (1 + level) / 2))
-    p = float(2 * special.stdtr(df, -abs(gap) / se)) if se else np.nan
-    return Comparison(gap, se, gap - half, gap + half, p)
+    return statistics_of(a)["a_l"].compare(statistics_of(b)["a_l"], level=level)
 
 
 def _realizations(source: xr.Dataset, argument: str) -> list[Cell]:

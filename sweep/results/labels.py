@@ -1,13 +1,16 @@
 """What the dimensions mean, and the words for cells and rankings that all views share."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from observers import CEILING
+from observers.statistics.limits import AT_CEILING, AT_FLOOR, NO_SPREAD, TOO_FEW
 
 if TYPE_CHECKING:
     import pandas as pd
 
+BLOCK_AXES = ("iteration", "fwhm", "beta")
+NOT_APPLICABLE = "n/a"  # shown for a setting that a strategy does not use
 _NAMES = {"fwhm": "FWHM", "beta": "β"}
 _UNITS = {"fwhm": "voxels", "beta": "1 / (counts per view per voxel)", "contrast": "1"}
 _UNIT_SUFFIXES = {"mm": "mm", "px": "pixels", "kev": "keV", "deg": "degrees", "percent": "%"}
@@ -20,7 +23,7 @@ def split_dims(dims: Iterable[object]) -> tuple[list[str], list[str]]:
     contrast would always win, and observers answer separately.
     """
     names = [str(dim) for dim in dims if dim != "realization"]
-    chosen = ("reconstruction", "iteration", "fwhm", "beta")
+    chosen = ("reconstruction", *BLOCK_AXES)
     strategy = [name for name in names if name.partition(".")[0] in chosen]
     return [name for name in names if name not in strategy], strategy
 
@@ -55,54 +58,92 @@ def describe(labels: Mapping[str, Any], dims: Sequence[str]) -> str:
         if dim in ("reconstruction", "observer")
         else f"{dim_name(dim)} {label_text(labels[dim])}"
         for dim in dims
+        if labels[dim] != NOT_APPLICABLE or dim in ("reconstruction", "observer")
     )
 
 
-def named(cells: "pd.DataFrame", dims: Sequence[str]) -> "pd.DataFrame":
-    """Give a column ``strategy``, and as text the dimensions that it takes to tell cells apart."""
-    blocks = cells.groupby("reconstruction")
-    factors = [dim for dim in dims if dim == "reconstruction" or blocks[dim].nunique().max() > 1]
-    rows: list[Any] = cells[factors].to_dict("records")
-    return cells[factors].map(label_text).assign(strategy=[describe(row, factors) for row in rows])
+def area_text(area: float, se: float) -> str:
+    """Write an area with its error, if it has one, in enough digits that the error is not 0."""
+    if not se > 0:
+        return f"{area:.3f}"
+    digits = max(3, -math.floor(math.log10(2 * se)))
+    return f"{area:.{digits}f} ± {se * (1 + 1e-9):.{digits}f}"
 
 
-def area_text(a_l: float, se: float) -> str:
-    return f"{a_l:.3f} ± {se:.3f}"
+def error_bars(cells: "pd.DataFrame") -> tuple["pd.Series", "pd.Series"]:
+    """Give the ends of bars of one standard error, within the possible range."""
+    error = cells.a_l_se.fillna(0)
+    return (cells.a_l - error).clip(lower=0), (cells.a_l + error).clip(upper=1)
+
+
+def limit_mark(cell: Mapping[str, Any]) -> str:
+    """Give the sign that `footnotes` explains, for a cell at ceiling or at floor."""
+    return "*" if cell["at_ceiling"] else "°" if cell["at_floor"] else ""
+
+
+def cell_text(cell: Mapping[str, Any]) -> str:
+    """Write a cell's area with its error and its sign."""
+    return area_text(cell["a_l"], cell["a_l_se"]) + limit_mark(cell)
+
+
+def why_no_error(cell: Mapping[str, Any]) -> str:
+    """Say why a cell has an area but no error; else give ""."""
+    if math.isnan(cell["a_l"]) or cell["a_l_se"] > 0:
+        return ""
+    return TOO_FEW if cell["too_few"] else NO_SPREAD
+
+
+def footnotes(cells: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Explain the signs and the missing errors among some cells."""
+    limits = {"*": AT_CEILING, "°": AT_FLOOR}
+    notes = set()
+    for cell in cells:
+        if mark := limit_mark(cell):
+            notes.add(f"{mark} {limits[mark]}")
+        if reason := why_no_error(cell):
+            notes.add(f"Where there is no error: {reason}")
+    return sorted(notes)
 
 
 class Verdict(NamedTuple):
-    """One observer's answer under one condition. ``best`` is None at ceiling."""
+    """One observer's answer under one condition. ``best`` is None if there is a ``caveat``."""
 
     condition: str
     best: str | None
     area: str
     tied: list[str]
     strategies: int
+    caveat: str
 
     def sentence(self, most: int = 4) -> str:
         """State the answer, naming at most ``most`` of the tied strategies."""
         more = f"; and {len(self.tied) - most} more" if len(self.tied) > most else ""
         tied = "; ".join(self.tied[:most]) + more
         if self.best is None:
-            return f"at ceiling (A_L above {CEILING}), so no best is named. Tied there: {tied}."
+            return no_best(self.caveat, tied)
         if self.strategies == 1:
             return f"{self.best} ({self.area}) is the only finished strategy."
         rest = f"Cannot be told from it: {tied}." if self.tied else "It beats every other."
         return f"best is {self.best} ({self.area}). {rest}"
 
 
+def no_best(caveat: str, tied: str) -> str:
+    """Say why no best is named."""
+    return f"{caveat}, so no best is named." + f" Tied there: {tied}." * (caveat != TOO_FEW)
+
+
 def verdicts(ranking: "pd.DataFrame") -> Iterator[Verdict]:
     """Put the table of :func:`sweep.best` into words."""
-    conditions, strategy = split_dims(ranking.columns[: ranking.columns.get_loc("a_l")])
+    conditions, _ = split_dims(ranking.columns[: ranking.columns.get_loc("a_l")])
     conditions.sort(key=lambda dim: dim != "observer")
-    varying = [dim for dim in strategy if dim == "reconstruction" or ranking[dim].nunique() > 1]
     for _, rivals in ranking.groupby(conditions, sort=False):
         rows: list[Any] = rivals.to_dict("records")
         top = rows[0]
         yield Verdict(
             describe(top, conditions),
-            describe(top, varying) if top["best"] else None,
+            top["strategy"] if top["best"] else None,
             area_text(top["a_l"], top["a_l_se"]),
-            [describe(row, varying) for row in rows if row["tied"] and not row["best"]],
+            [row["strategy"] for row in rows if row["tied"] and not row["best"]],
             len(rows),
+            top["caveat"],
         )

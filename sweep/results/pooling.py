@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-import observers
-from sweep.stages.scores import SUMMARY, summary
+from sweep.stages.scores import SUMMARY, summary_variables
 
-from .cell import Cell
+from .cell import Cell, summary_of
 from .dataset import Source, select
 from .reader import StoreReader
 
@@ -66,43 +65,30 @@ def pool(
         index: results.file.values[index][done[index]]
         for index in map(tuple, np.argwhere(done.any(axis=-1)))
     }
-    pooled = first[list(SUMMARY)].copy(deep=True)
-    if by is not None:
-        cells = {index: [reader.cell(name) for name in names] for index, names in files.items()}
-        pooled = _by_group(pooled, cells, by, edges)
-    elif results.sizes["realization"] > 1:
-        columns = [pooled[name].values for name in SUMMARY]
+    dims, coords = list(first.status.dims), dict(first.coords)
+    if by is None:
+        summaries = np.full((*first.status.shape, len(SUMMARY)), np.nan)
         for index, names in files.items():
-            if (key := tuple(names)) not in reader.pooled:
-                reader.pooled[key] = _summary([reader.cell(name) for name in names], slice(None))
-            for column, value in zip(columns, reader.pooled[key], strict=True):
-                column[index] = value
+            summaries[index] = reader.pooled(tuple(names))
+    else:
+        cells = {index: [reader.cell(name) for name in names] for index, names in files.items()}
+        coords[GROUP_DIMS[by]], summaries = _by_group(first.status.shape, cells, by, edges)
+        dims.append(GROUP_DIMS[by])
+    pooled = xr.Dataset(summary_variables(dims, summaries), coords, first.attrs)
+    if by is not None:
+        pooled["pairs"] = pooled.n_pairs
     status = results.status.values
     worst = np.where((status == "failed").any(axis=-1), "failed", "pending").astype(object)
     uniform = (status == status[..., :1]).all(axis=-1)
     pooled["status"] = first.status.dims, np.where(uniform, status[..., 0], worst)
     pooled["realizations"] = first.status.dims, done.sum(axis=-1)
-    pooled["at_ceiling"] = pooled.a_l > observers.CEILING
     return pooled.squeeze([dim for dim in dropped if dim != "realization"])
 
 
-def stacked(cells: Sequence[Cell]) -> tuple[NDArray, NDArray, NDArray]:
-    """Give the absent ratings, present ratings and hits of some realizations, a row for each."""
-    return (
-        np.stack([cell.absent["rating"] for cell in cells]),
-        np.stack([cell.present["rating"] for cell in cells]),
-        np.stack([cell.correct for cell in cells]),
-    )
-
-
-def _summary(cells: Sequence[Cell], chosen: slice | NDArray[np.bool_]) -> NDArray:
-    absent, present, correct = (array[:, chosen] for array in stacked(cells))
-    return summary(absent, present, correct, cells[0].cases["cluster"][chosen])
-
-
 def _by_group(
-    pooled: xr.Dataset, cells: dict[tuple, list[Cell]], by: Grouping, edges_mm: list[float]
-) -> xr.Dataset:
+    shape: tuple[int, ...], cells: dict[tuple, list[Cell]], by: Grouping, edges_mm: list[float]
+) -> tuple[Any, NDArray[np.float64]]:
+    """Give the labels of the groups, and the summaries as ``(*shape, group, value)``."""
     bands = [f"{low:g} to {high:g} mm" for low, high in pairwise([0, *edges_mm])]
     bands.append(f"{max(edges_mm, default=0):g} mm or more")
 
@@ -113,16 +99,9 @@ def _by_group(
 
     found = {label for own in cells.values() for label in groups(own[0]).tolist()}
     labels = bands if by == "distance" else sorted(found)
-    values = np.full((len(SUMMARY), *pooled.a_l.shape, len(labels)), np.nan)
-    pairs = np.zeros(values.shape[1:], int)
-    for index, own in cells.items():
+    summaries = np.full((*shape, len(labels), len(SUMMARY)), np.nan)
+    for index, realizations in cells.items():
         for number, label in enumerate(labels):
-            if (chosen := groups(own[0]) == label).any():
-                values[(slice(None), *index, number)] = _summary(own, chosen)
-                pairs[(*index, number)] = chosen.sum()
-    dims = (*pooled.a_l.dims, GROUP_DIMS[by])
-    variables = {
-        name: (dims, v, pooled[name].attrs) for name, v in zip(SUMMARY, values, strict=True)
-    }
-    coords = {**pooled.coords, GROUP_DIMS[by]: labels}
-    return xr.Dataset(variables | {"pairs": (dims, pairs, {})}, coords, pooled.attrs)
+            if (chosen := groups(realizations[0]) == label).any():
+                summaries[(*index, number)] = summary_of(realizations, chosen)
+    return labels, summaries

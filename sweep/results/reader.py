@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-import observers
-from sweep.stages.scores import SUMMARY
+from sweep.stages.scores import SUMMARY, summary_variables
 from sweep.store.files import FORMAT, DamagedFileError, Store, replacing
-from sweep.store.manifest import RESULTS, Manifest, revisions
+from sweep.store.manifest import RESULTS, Manifest, revisions, stamp
 from sweep.store.netcdf import netcdf_bytes
 from sweep.store.progress import Progress
 
-from .cell import Cell, read_cell, read_summary
+from .cell import Cell, read_cell, read_summary, summary_of
 from .labels import unit_of
+from .strategies import Strategies
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -29,46 +29,70 @@ Labelled = TypeVar("Labelled", "xr.Dataset", "xr.DataArray")
 class StoreReader:
     """A view of a store that follows its newest study, or stays with one ``revision``.
 
-    Attributes
-    ----------
-    pooled : dict
-        The summary of each set of readings files that has been pooled. Files never change.
+    If the folder is deleted or made anew, it forgets what it has read. One that stays with a
+    revision then refuses to show another study in its place.
     """
 
     def __init__(self, store: Store, revision: int | None = None) -> None:
         self.store, self._pinned = store, revision
-        self._manifest: tuple[int, Manifest] | None = None
+        self._study: tuple[tuple[int, ...], Strategies] | None = None
         self._files: tuple[Manifest, xr.DataArray] | None = None
         self._summaries: dict[str, NDArray[np.float64]] = {}
         self._cells: dict[str, Cell] = {}
-        self.pooled: dict[tuple[str, ...], NDArray[np.float64]] = {}
+        self._pooled: dict[tuple[str, ...], NDArray[np.float64]] = {}
         self._lock = threading.Lock()
+        if revision is not None:
+            self._current()
 
     def manifest(self) -> tuple[int, Manifest]:
-        """Give the revision that is shown, and its manifest."""
+        """Give the revision that is shown, and its manifest, with each strategy once."""
+        revision, strategies = self._current()
+        return revision, strategies.manifest
+
+    def strategies(self) -> Strategies:
+        """Give the settings that each strategy of that study uses."""
+        return self._current()[1]
+
+    def _current(self) -> tuple[int, Strategies]:
         revision = self._pinned
         if revision is None:
-            revision = max(revisions(self.store), default=None)
-        if self._manifest is None or self._manifest[0] != revision:
-            manifest = Manifest.read(self.store, revision)
-            self._manifest = revision or 1, manifest
-        return self._manifest
+            revision = max(revisions(self.store), default=1)
+        try:
+            now = stamp(self.store, revision)
+        except FileNotFoundError:
+            now = ()  # Manifest.read says what is missing
+        if (known := self._study) is None or known[0] != now:
+            strategies = Strategies(Manifest.read(self.store, revision))
+            if known and self._pinned and digest(strategies.manifest) != digest(known[1].manifest):
+                raise ValueError(f"{self.store.folder} now holds another study; open it again.")
+            with self._lock:
+                self._summaries, self._cells, self._pooled = {}, {}, {}
+            known = self._study = now, strategies
+        return revision, known[1]
 
     def damaged(self) -> list[str]:
         """Check every array of the finished cells, and name the files that fail."""
         failed = []
         for name in self.store.names("readings").intersection(self.manifest()[1].readings):
             try:
-                self._summaries[name] = self.store.load(name)["summary"]
-            except (DamagedFileError, KeyError):
+                self.store.load(name)
+                self._summaries[name] = read_summary(self.store, name)
+            except DamagedFileError:
                 failed.append(name)
         return failed
 
     def cell(self, name: str) -> Cell:
         """Give the readings in a file."""
-        if name not in self._cells:
-            self._cells[name] = read_cell(self.store, name)
-        return self._cells[name]
+        if (cell := self._cells.get(name)) is None:
+            cell = self._cells[name] = read_cell(self.store, name)
+        return cell
+
+    def pooled(self, names: tuple[str, ...]) -> NDArray[np.float64]:
+        """Give the values of SUMMARY over the realizations in some files."""
+        found = self._summaries.get(names[0]) if len(names) == 1 else self._pooled.get(names)
+        if found is None:
+            found = self._pooled[names] = summary_of([self.cell(name) for name in names])
+        return found
 
     def areas(self, names: list[str]) -> NDArray[np.float64]:
         """Give the A_L in each of some files, or NaN where it cannot be read."""
@@ -90,19 +114,14 @@ class StoreReader:
         causes = Progress.read(self.store).failures | self._load_summaries(names)
         found = [self._summaries.get(name) for name in names]
         missing = np.full(len(SUMMARY), np.nan)
-        values = np.array([missing if own is None else own for own in found])
+        summaries = np.full((*requested.shape, len(SUMMARY)), np.nan)
+        summaries[requested] = [missing if own is None else own for own in found] or missing
         why = [causes.get(name, "") * (own is None) for name, own in zip(names, found, strict=True)]
         status = [
             "done" if own is not None else "failed" if name in causes else "pending"
             for name, own in zip(names, found, strict=True)
         ]
-        variables: dict[str, Any] = {
-            name: (dims, _spread(requested, column, np.nan), {"long_name": text, "units": "1"})
-            for (name, text), column in zip(
-                SUMMARY.items(), values.reshape(-1, len(SUMMARY)).T, strict=True
-            )
-        }
-        variables["at_ceiling"] = dims, variables["a_l"][1] > observers.CEILING
+        variables = summary_variables(dims, summaries)
         variables["status"] = dims, _spread(requested, status, "not requested")
         variables["cause"] = dims, _spread(requested, why, "")
         attrs = {
@@ -175,8 +194,8 @@ def _coords(manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def _spread(requested: NDArray[np.bool_], values: Any, elsewhere: str | float) -> NDArray[Any]:
-    """Place the values of the requested cells in their grid."""
-    grid = np.full(requested.shape, elsewhere, object if isinstance(elsewhere, str) else float)
-    grid[requested] = np.array(values, grid.dtype)
+def _spread(requested: NDArray[np.bool_], texts: list[str], elsewhere: str) -> NDArray[Any]:
+    """Place the texts of the requested cells in their grid."""
+    grid = np.full(requested.shape, elsewhere, object)
+    grid[requested] = np.array(texts, object)
     return grid

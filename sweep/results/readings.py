@@ -17,7 +17,8 @@ def readings(source: Source) -> pd.DataFrame:
     """
     reader, results, _ = select(source)
     cells = results[["status", "file"]].to_dataframe().reset_index()
-    return readings_of(reader, cells[cells.status == "done"].drop(columns="status"))
+    done = cells[cells.status == "done"].drop(columns="status")
+    return readings_of(reader, reader.strategies().blanked(done))
 
 
 def readings_of(reader: StoreReader, cells: pd.DataFrame) -> pd.DataFrame:

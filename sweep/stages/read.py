@@ -11,11 +11,11 @@ from sweep.plugins.code import PluginCode
 from sweep.store.files import Store
 from sweep.store.keys import Recipe
 
+from . import scores
 from .cases import View
 from .covariance import Covariance, statistics_by_slice
 from .images import SLAB_ORDER, CaseImages, Image, ImageSource, Which
 from .randomness import stream_at
-from .scores import summary
 
 READING = np.dtype([("rating", "f8"), ("y", "i4"), ("x", "i4")])
 
@@ -118,9 +118,12 @@ def _scored(
     readings: NDArray[np.void], cases: NDArray[np.void], protocol: Protocol
 ) -> dict[str, NDArray[Any]]:
     absent, present = readings["rating"].T
-    correct = observers.localised(_yx(readings[:, 1]), _yx(cases), protocol.radius_px)
+    by_chance, correct = (
+        observers.localised(_yx(side), _yx(cases), protocol.radius_px) for side in readings.T
+    )
+    measured = scores.statistics(absent, present, correct, cases["cluster"], by_chance)
     return {
-        "summary": summary(absent, present, correct, cases["cluster"]),
+        "summary": scores.summary(measured, len(cases)),
         "readings": readings,
         "correct": correct,
         "radius_px": np.array(protocol.radius_px),

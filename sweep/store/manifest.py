@@ -65,5 +65,11 @@ def revisions(store: Store) -> list[int]:
     return sorted(int(path.stem) for path in paths if path.stem.isdecimal())
 
 
+def stamp(store: Store, revision: int) -> tuple[int, ...]:
+    """Identify a manifest's file. A folder that is made anew has the same revisions again."""
+    status = _path(store, revision).stat()
+    return revision, status.st_ino, status.st_mtime_ns, status.st_size
+
+
 def _path(store: Store, revision: int) -> Path:
     return store.folder / "manifests" / f"{revision}.json"

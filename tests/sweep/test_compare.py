@@ -26,6 +26,8 @@ def test_a_comparison_is_paired(finished):
     assert found.difference == pytest.approx(a.a_l.item() - b.a_l.item())
     assert 0 < found.se < np.hypot(a.a_l_se.item(), b.a_l_se.item())
     assert found.high - found.difference == pytest.approx(2.201 * found.se, rel=1e-3)  # t, 11 df
-    assert sweep.compare(a, a)[:4] == (0, 0, 0, 0)
+    same = sweep.compare(a, a)
+    assert (same.difference, same.p) == (0, 1)
+    assert np.isnan(same.se)
     with pytest.raises(ValueError, match="choose one fwhm"):
         sweep.compare(results, b)

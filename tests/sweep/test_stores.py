@@ -17,7 +17,12 @@ STORES = Path(__file__).with_name("stores")
 def test_a_store_of_each_released_format_opens_whole(version, tmp_path):
     shutil.unpack_archive(STORES / f"format-{version}.zip", tmp_path)
     results = sweep.open(tmp_path / "sweep")
-    xr.testing.assert_equal(results, xr.load_dataset(tmp_path / "sweep/results.nc"))
+    written = xr.load_dataset(tmp_path / "sweep/results.nc")
+    errors = ["a_l_se", "auc_se"]  # format 1 gave them even for these 4 pairs
+    xr.testing.assert_equal(results[list(written)].drop_vars(errors), written.drop_vars(errors))
+    assert results[errors].to_array().isnull().all()
+    assert (results.n_pairs == 4).all()
+    assert not sweep.best(results).best.any()
     assert (sweep.pool(results).status == "done").all()
     assert len(sweep.readings(results)) == results.a_l.size * 2 * 4
     shown = sweep.images(results, fwhm=2)

@@ -121,7 +121,7 @@ def test_models_alone_and_single_cases_are_reported(study):
     found = analyze(study, model=["ann", "bo", "vs"])
     assert len(found.best) == 3
     assert found.anova is found.obuchowski_rockette is found.best_for_readers is None
-    assert "jackknife needs" in analyze(study[study.cluster == 0]).not_run["fixed_readers"]
+    assert "too few cases" in analyze(study[study.cluster == 0]).not_run["fixed_readers"]
 
 
 @pytest.mark.parametrize(

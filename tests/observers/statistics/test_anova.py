@@ -14,7 +14,9 @@ def frame(values, names):
 def test_four_way_anova_equals_sums_of_squares_by_hand():
     values = np.random.default_rng(0).normal(size=(5, 2, 2, 4))
     names = ["fwhm (px)", "format", "1 / 0", "reader"]  # no name is read as a formula
-    anova = factorial_anova(frame(values, names).sample(frac=1, random_state=0), names)
+    anova = factorial_anova(
+        frame(values, names).sample(frac=1, random_state=0), names, fixed_readers=True
+    )
     terms, residual = {term.term: term for term in anova.terms}, values
     for axis in range(4):
         residual = residual - residual.mean(axis, keepdims=True)
@@ -24,6 +26,38 @@ def test_four_way_anova_equals_sums_of_squares_by_hand():
     assert terms["fwhm (px)"][-2:] == pytest.approx((f, stats.f.sf(f, 4, 12)))
     assert terms["fwhm (px) x format x reader"].df == 12
     assert len(factorial_anova(frame(values, names), names, order=2).terms) == 10
+
+
+@pytest.mark.parametrize("factors", [["fwhm", "iteration", "Reader"], ["fwhm", "iteration"]])
+def test_an_effect_of_two_levels_is_the_paired_t_test_over_readers(factors):
+    values = np.random.default_rng(0).normal(size=(2, 4, 5))
+    anova = factorial_anova(frame(values, ["fwhm", "iteration", "Reader"]), factors)
+    wanted, (found,) = stats.ttest_rel(*values.mean(axis=1)), tukey_hsd(anova, "fwhm")
+    assert anova.terms[0][-2:] == pytest.approx((wanted.statistic**2, wanted.pvalue))
+    assert (found.p, *found.ci95) == pytest.approx((wanted.pvalue, *wanted.confidence_interval()))
+    assert anova.tested_against["fwhm"].term == "fwhm x Reader"
+
+
+def test_the_readers_column_may_have_any_name():
+    values = np.random.default_rng(0).normal(size=(2, 4, 5))
+    anova = factorial_anova(frame(values, ["a", "b", "who"]), ["a", "b", "who"], reader="who")
+    assert anova.terms[0].p == pytest.approx(stats.ttest_rel(*values.mean(axis=1)).pvalue)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("by_reader", [0, 0.01, 0.02])
+def test_factorial_tests_hold_their_level_when_readers_differ_in_their_effects(by_reader):
+    rng, names, p_values = np.random.default_rng(0), ["a", "b", "reader"], []
+    for _ in range(1000):
+        values = 0.7 + rng.normal(0, 0.05, 5) + rng.normal(0, 0.02, (3, 4, 5))
+        values += rng.normal(0, by_reader, (3, 1, 5)) + rng.normal(0, by_reader, (1, 4, 5))
+        anova = factorial_anova(frame(values, names), names)
+        p_values.append(
+            [term.p for term in anova.terms if "reader" not in term.term]
+            + [min(pair.p for pair in tukey_hsd(anova, factor)) for factor in "ab"]
+        )
+    print("rejection rates", rates := np.mean(np.array(p_values) < 0.05, axis=0))
+    assert ((rates >= 0.03) & (rates <= 0.07)).all()
 
 
 def test_tukey_equals_scipy_in_a_one_way_design():

@@ -120,7 +120,7 @@ def test_the_browser_says_why_it_cannot_show_a_case(finished, tmp_path):
 def test_a_cell_at_ceiling_says_so(finished, tmp_path):
     store = Store(shutil.copytree(finished, tmp_path / "sweep"))
     for number, name in enumerate(Manifest.read(store).readings):
-        summary = [0.5 if number else 0.99, 0.01, 0.99, 0.01, 1]
+        summary = [0.5 if number else 0.99, 0.01, 0.99, 0.01, 1, 12, not number, 0, 0]
         store.save(name, store.load(name) | {"summary": summary})
     layout = figures.heat_map(store.folder)
     assert drawn(layout, "Observer ch", Rect)[0]["text"] == ["0.990*", "0.500", "0.500", "0.500"]

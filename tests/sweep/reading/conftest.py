@@ -15,6 +15,14 @@ SMALL_SWEEP = {
     "reading.margin_px": 2,
     "axes.observer": ["cnpw", "vs"],
 }
+COARSE_PELVIS = {
+    "phantom.slices": [6, 30],
+    "phantom.biodistributions": 1,
+    "acquisition.counts": 5e5,
+    "lesions.diameter_mm": 12,
+    "reading.radius_px": 2,
+    "axes.fwhm": [0, 2],
+}
 SMALL_PROTOCOL = {
     "readers": 2,
     "pairs.training": 2,
@@ -33,15 +41,15 @@ def _run(preset, overrides, client, tmp_path_factory):
 @pytest.fixture(scope="session")
 def pelvis(client, tmp_path_factory):
     """The sweep of Study A's readers, coarse: four strategies, 3 training and 6 study pairs."""
-    overrides = {
-        "phantom.slices": [6, 30],
-        "phantom.biodistributions": 1,
-        "acquisition.counts": 5e5,
-        "lesions.diameter_mm": 12,
-        "reading.radius_px": 2,
-        "axes.fwhm": [0, 2],
-    }
-    return _run("in111-readers", overrides, client, tmp_path_factory)
+    return _run("in111-readers", COARSE_PELVIS, client, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def larger_pelvis(client, tmp_path_factory):
+    """The same with 8 study pairs, the fewest that give an error."""
+    return _run(
+        "in111-readers", COARSE_PELVIS | {"lesions.locations": 11}, client, tmp_path_factory
+    )
 
 
 @pytest.fixture(scope="session")

@@ -49,14 +49,14 @@ def ratings():
 
 
 @pytest.fixture(scope="module")
-def read_study(pelvis, tmp_path_factory):
+def read_study(larger_pelvis, tmp_path_factory):
     """Study A's protocol, finished by three noisy scripted readers and begun by a fourth."""
     folder = tmp_path_factory.mktemp("read")
-    small = {"strategies.fwhm": [0, 2], "pairs.training": 0, "pairs.study": 5}
+    small = {"strategies.fwhm": [0, 2], "pairs.training": 0, "pairs.study": 8}
     sweep.prepare_reading(
-        "in111-readers", folder, small | {"sweep": str(pelvis), "blocks.training_images": 0}
+        "in111-readers", folder, small | {"sweep": str(larger_pelvis), "blocks.training_images": 0}
     )
-    known = catalogue(pelvis, PELVIS)
+    known = catalogue(larger_pelvis, PELVIS)
     with serving(folder) as links:
         for reader in (1, 2, 3):
 
@@ -198,9 +198,11 @@ def test_a_reading_study_and_its_export_give_the_same(read_study):
 def test_a_reading_study_is_printed_in_full(read_study):
     text = run("analyze", read_study)
     for expected in (
-        "Left out until they finish: R4 has read 1 of 80 images.",
+        "Left out until they finish: R4 has read 1 of 128 images.",
         "Hillis degrees of freedom",
         "Tukey HSD of format",
+        "format x reader\n",
+        "Fixed-reader ANOVA",
         "Readers' mean minus vs",
         "Correlation with the readers' mean",
         "Localisation concordance",
@@ -223,7 +225,9 @@ def test_groups_of_lesions_keep_their_matched_images_and_a_radius_rescores(read_
     sizes = [
         [part["design"][f"{kind}_cases"] for kind in ("absent", "present")] for part in (low, high)
     ]
-    assert sizes == [[2, 2], [3, 3]]  # cases 3 to 7 have contrasts 12.4, 6.6, 8.5, 10.5, 12.4
+    contrasts = pd.read_csv(read_study / "readings.csv").query("truth == 1").drop_duplicates("case")
+    faint = int((contrasts.lesion_contrast < 9).sum())
+    assert sizes == [[faint] * 2, [8 - faint] * 2]
     assert len(low["design"]["strategies"]) == 4
     assert {row["fraction_correct"] for row in low["areas"] if row["reader"] == "R1"} == {1}
 
