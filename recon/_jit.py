@@ -5,10 +5,14 @@ import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numba
 import platformdirs
+
+# Threads may import modules with kernels at the same time, and numba's settings are global.
+_decorating = Lock()
 
 
 @cache
@@ -24,8 +28,9 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, without bounds checks: only a checking wrapper may call the result."""
     # numba reads its cache folder while it decorates, so other packages keep theirs.
     config: Any = numba.config
-    others, config.CACHE_DIR = config.CACHE_DIR, _cache_folder()
-    try:
-        return numba.njit(nogil=True, fastmath=True, error_model="numpy", cache=True)(function)
-    finally:
-        config.CACHE_DIR = others
+    with _decorating:
+        others, config.CACHE_DIR = config.CACHE_DIR, _cache_folder()
+        try:
+            return numba.njit(nogil=True, fastmath=True, error_model="numpy", cache=True)(function)
+        finally:
+            config.CACHE_DIR = others

@@ -7,6 +7,9 @@ from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float32]
 
+# A bin that expects fewer counts than this is left out, so that no ratio can overflow.
+SMALLEST_MEAN = 1e-20
+
 LANES = 16
 _CACHE_LINE_BYTES = 64
 

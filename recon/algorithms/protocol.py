@@ -1,8 +1,4 @@
-"""What an algorithm needs of a system model H, and what it yields.
-
-Images and data stay in the operator's own layout from the first iteration to the last. To an
-algorithm an image is a C-ordered 2-D float32 array whose elements it updates one by one.
-"""
+"""What an algorithm needs of a system model H, and what it yields."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,18 +8,49 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recon._layout import Floats
+from recon.projection.columns import ColumnLayout
 
+Views = NDArray[np.intp]
 # Overwrites a part of the back-projected ratio with that part of the next image.
 Update = Callable[[Floats, slice], None]
 # Takes (image, views, update, out): writes ``H' (counts / (H image + scatter))`` over those views
 # to out, and updates that.
-Step = Callable[[Floats, NDArray[np.intp], Update, Floats], None]
-# Gives the sums of 1 / distance and of value / distance over the neighbours of a part of an image.
-NeighbourSums = Callable[[Floats, slice], tuple[Floats, Floats]]
+Step = Callable[[Floats, Views, Update, Floats], None]
 
 
 class Operator(Protocol):
+    """A linear, non-negative system model. `Projector` is one, and every algorithm runs on any.
+
+    An image has up to three axes, ``(z, y, x)``. The first axis of data counts the views.
+
+    As a fast path, an operator's class may have a method ``fused()`` that gives
+    `recon.algorithms.protocol.Steps` of the same model, or None.
+
+    Examples
+    --------
+    >>> import numpy as np, recon
+    >>> class Dense:
+    ...     matrix = np.array([[[1.0, 0.0]], [[1.0, 1.0]]])  # (view, bin, voxel)
+    ...     def forward(self, image, views):
+    ...         return self.matrix[views] @ image
+    ...     def adjoint(self, data, views):
+    ...         return np.tensordot(data, self.matrix[views])
+    >>> recon.osem(Dense(), [[2], [5]], subsets=1, iterations=100).round(2)
+    array([2., 3.], dtype=float32)
+    """
+
+    def forward(self, image: Floats, views: Views, /) -> NDArray:
+        """Give the mean counts of the listed views, in that order."""
+
+    def adjoint(self, data: Floats, views: Views, /) -> NDArray:
+        """Back-project data that hold one entry for each listed view."""
+
+
+class Steps(Protocol):
+    """An operator as the loop over subsets runs it: images stay in columns throughout."""
+
     n_views: int
+    layout: ColumnLayout
 
     @property
     def seen_by_all(self) -> NDArray[np.bool_]:
@@ -33,42 +60,26 @@ class Operator(Protocol):
         """Check a user's projections and convert them to data. None stands for zeros."""
 
     def uniform(self, value: float, /) -> Floats:
-        """Give a new image with one value throughout."""
+        """Give a new image with one value wherever activity can be."""
 
-    def sensitivity(self, views: NDArray[np.intp], /) -> Floats:
+    def sensitivity(self, views: Views, /) -> Floats:
         """Give ``H' 1`` over some views."""
 
     def stepper(self, counts: Floats, scatter: Floats, /) -> Step:
         """Prepare the steps of one reconstruction."""
-
-    def neighbours(self, regions: ArrayLike | None, /) -> NeighbourSums:
-        """Check a user's labels and prepare the prior's sums within them."""
-
-    def volume(self, image: Floats, /) -> Floats:
-        """Convert an image for the user."""
-
-    def slices(self, image: Floats, z_indices: ArrayLike, /) -> Floats:
-        """Convert only some slices of an image."""
-
-
-class System(Protocol):
-    """A `recon.Projector`, or anything else that offers an operator."""
-
-    @property
-    def operator(self) -> Operator: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Iterate:
     """The image after one iteration. It stays valid, and is converted only on demand."""
 
-    _operator: Operator
+    _layout: ColumnLayout
     _image: Floats
 
     def volume(self) -> Floats:
         """Give the volume ``(z, y, x)``, in counts per view and voxel."""
-        return self._operator.volume(self._image)
+        return self._layout.volume(self._image)
 
     def slices(self, z_indices: ArrayLike) -> Floats:
         """Give ``volume()[z_indices][:, support]`` without converting the other slices."""
-        return self._operator.slices(self._image, z_indices)
+        return self._layout.slices(self._image, z_indices)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recon._layout import Floats
-from recon.algorithms.protocol import Operator
+from recon.algorithms.protocol import Steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,24 +22,24 @@ class Subset:
 class Partition:
     """All views in some number of subsets, and the sensitivity of them all."""
 
-    def __init__(self, operator: Operator, n_subsets: int) -> None:
-        groups = (np.arange(first, operator.n_views, n_subsets) for first in range(n_subsets))
-        self.subsets = [Subset(views, operator.sensitivity(views)) for views in groups]
+    def __init__(self, steps: Steps, n_subsets: int) -> None:
+        groups = (np.arange(first, steps.n_views, n_subsets) for first in range(n_subsets))
+        self.subsets = [Subset(views, steps.sensitivity(views)) for views in groups]
         self.sensitivity = self.subsets[0].sensitivity.copy()
         for subset in self.subsets[1:]:
             self.sensitivity += subset.sensitivity
         self.total_sensitivity = float(self.sensitivity.sum(dtype=np.float64))
-        self._operator = proxy(operator)  # which keeps this partition, and not the reverse
+        self._steps = proxy(steps)  # which keeps this partition, and not the reverse
 
     @cached_property
     def largest_shares(self) -> dict[Subset, np.float32]:
         """Each subset's largest share of the sensitivity of a voxel that all views see."""
-        counted = self._operator.seen_by_all & (self.sensitivity > 0)
+        counted = self._steps.seen_by_all & (self.sensitivity > 0)
         whole = np.where(counted, self.sensitivity, np.inf)
         return {one: np.float32((one.sensitivity / whole).max() or 1) for one in self.subsets}
 
 
-_known: WeakKeyDictionary[Operator, dict[int, Partition]] = WeakKeyDictionary()
+_known: "WeakKeyDictionary[Steps, tuple[Lock, dict[int, Partition]]]" = WeakKeyDictionary()
 _lock = Lock()
 
 
@@ -55,10 +55,11 @@ def checked_schedule(subsets: int | Sequence[int], n_views: int) -> list[int]:
     return schedule.tolist()
 
 
-def split(operator: Operator, n_subsets: int) -> Partition:
-    """Give the subsets, which are worked out once and live as long as the operator."""
+def split(steps: Steps, n_subsets: int) -> Partition:
+    """Give the subsets, which are worked out once and live as long as their projector."""
     with _lock:
-        known = _known.setdefault(operator, {})
+        computing, known = _known.setdefault(steps, (Lock(), {}))
+    with computing:
         if n_subsets not in known:
-            known[n_subsets] = Partition(operator, n_subsets)
+            known[n_subsets] = Partition(steps, n_subsets)
         return known[n_subsets]

@@ -11,7 +11,7 @@ from recon._jit import kernel
 from recon._layout import LANES, Floats, aligned_empty
 from recon._simd import if_greater, load, store
 from recon.geometry import Geometry
-from recon.projection.columns import checked, to_columns
+from recon.projection.columns import checked, number_columns, to_columns
 from recon.projection.orbit import Doubles, direction
 
 # What is stored for a voxel with nothing in front of it.
@@ -71,13 +71,6 @@ class Attenuation:
         # Counted from the middle row, so that a margin of air around the slice changes nothing.
         shifts = (np.arange(n_rows) - (n_rows - 1) / 2) * across / abs(along)
         return numbers, shifts + n_rows // 2, self._geometry.voxel_mm / 10 / abs(along)
-
-
-def number_columns(picks: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.int32]:
-    """Give a ``(y, x)`` map of each picked column's number, with -1 elsewhere."""
-    numbers = np.full(shape, -1, np.int32)
-    numbers.flat[picks] = np.arange(picks.size)
-    return numbers
 
 
 @kernel

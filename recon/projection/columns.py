@@ -13,9 +13,7 @@ _LARGEST_VALUE = 1e15
 def shaped(name: str, values: ArrayLike, shape: tuple[int, ...], axes: str) -> NDArray:
     array = np.asarray(values)
     if array.shape != shape:
-        raise ValueError(
-            f"{name} must have the geometry's shape {axes} = {shape}, got {array.shape}."
-        )
+        raise ValueError(f"{name} must have the shape {axes} = {shape}, got {array.shape}.")
     return array
 
 
@@ -34,6 +32,52 @@ def checked(
                 "Replace such values."
             )
     return np.ascontiguousarray(array, dtype=np.float32)
+
+
+class ColumnLayout:
+    """How a volume is held as an image ``(column, padded z)`` of some of its columns.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The volume's. One of fewer than three axes is a single slice.
+    zyx : tuple of int
+        That shape with all three axes.
+    picks : ndarray
+        The columns' places in a flattened slice.
+    image_shape : tuple of int
+    """
+
+    def __init__(self, shape: tuple[int, ...], picks: NDArray[np.intp]) -> None:
+        self.shape, self.zyx, self.picks = shape, (1, 1, *shape)[-3:], picks
+        self.image_shape = picks.size, round_up(self.zyx[0])
+
+    def uniform(self, value: float) -> Floats:
+        image = aligned_empty(self.image_shape)
+        image.fill(value)
+        return image
+
+    def image(self, volume: ArrayLike) -> Floats:
+        """Convert a volume, whose shape the caller has checked."""
+        values = np.ascontiguousarray(volume, dtype=np.float32)
+        return to_columns(values.reshape(1, self.zyx[0], -1), self.picks)[0]
+
+    def volume(self, image: Floats) -> Floats:
+        n_z, n_y, n_x = self.zyx
+        return from_columns(image[np.newaxis], n_z, n_y * n_x, self.picks).reshape(self.shape)
+
+    def slices(self, image: Floats, z_indices: ArrayLike) -> Floats:
+        z, n_z = np.asarray(z_indices), self.zyx[0]
+        if z.ndim != 1 or (z.size and (z.dtype.kind not in "iu" or z.min() < 0 or z.max() >= n_z)):
+            raise ValueError(f"z_indices must list slices from 0 to {n_z - 1}, got {z.tolist()}.")
+        return np.ascontiguousarray(image.take(z.astype(np.intp), axis=1).T)
+
+
+def number_columns(picks: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.int32]:
+    """Give a ``(y, x)`` map of each picked column's number, with -1 elsewhere."""
+    numbers = np.full(shape, -1, np.int32)
+    numbers.flat[picks] = np.arange(picks.size)
+    return numbers
 
 
 def to_columns(stack: Floats, picks: NDArray[np.intp] | None = None) -> Floats:

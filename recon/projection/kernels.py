@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recon._jit import kernel
-from recon._layout import LANES, Floats
+from recon._layout import LANES, SMALLEST_MEAN, Floats
 from recon._simd import if_greater, load, prefetch, splat, store
 from recon.projection.attenuation import CLEAR
 from recon.projection.plan import Plan
@@ -18,8 +18,6 @@ from recon.projection.plan import Plan
 Views = NDArray[np.intp]
 Transmission = NDArray[np.uint16]
 
-# A bin that expects fewer counts than this is left out, so that no ratio can overflow.
-_SMALLEST_MEAN = 1e-20
 # How early columns are fetched from the outer caches, and transmission from memory.
 _ENTRIES_AHEAD, _SLOTS_AHEAD = 8, 20
 
@@ -28,9 +26,9 @@ _ENTRIES_AHEAD, _SLOTS_AHEAD = 8, 20
 def forward(
     plan: Plan, transmission: Transmission, views: Views, planes: Floats, image: Floats, out: Floats
 ) -> None:
-    """Write ``H image`` to ``out[views]``."""
-    for view in views:
-        _project(plan, transmission, view, planes, image, out[view])
+    """Write ``H image`` to `out`, one entry for each of the views."""
+    for index, view in enumerate(views):
+        _project(plan, transmission, view, planes, image, out[index])
 
 
 @kernel
@@ -38,8 +36,8 @@ def adjoint(
     plan: Plan, transmission: Transmission, views: Views, planes: Floats, data: Floats, out: Floats
 ) -> None:
     """Add ``H' data`` to `out`. A single view of data stands for all views."""
-    for view in views:
-        _back_project(plan, transmission, view, planes, data[view % len(data)], out)
+    for index, view in enumerate(views):
+        _back_project(plan, transmission, view, planes, data[index % len(data)], out)
 
 
 @kernel
@@ -64,7 +62,7 @@ def adjoint_of_ratio(
             first, end = max(used.first_row - plan.u_start, 0), used.end_row - plan.u_start
             for at in range(first * length, min(end, len(ratio)) * length, LANES):
                 mean = load(ratio, at) + load(background, at)
-                store(ratio, at, if_greater(mean, _SMALLEST_MEAN, load(measured, at) / mean, 0))
+                store(ratio, at, if_greater(mean, SMALLEST_MEAN, load(measured, at) / mean, 0))
         for index in range(len(batch) - 1, -1, -1):
             _back_project(plan, transmission, batch[index], planes, ratios[index], out)
 

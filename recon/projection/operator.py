@@ -13,9 +13,8 @@ from recon.algorithms.protocol import Step, Update
 from recon.geometry import Collimator, Geometry
 from recon.projection import kernels
 from recon.projection.attenuation import CLEAR, Attenuation
-from recon.projection.columns import checked, from_columns, to_columns
+from recon.projection.columns import ColumnLayout, checked, from_columns, to_columns
 from recon.projection.kernels import Views
-from recon.projection.neighbours import Neighbours
 from recon.projection.orbit import Places
 from recon.projection.plan import make_plan
 from recon.projection.threads import equal_part, spread_over
@@ -35,7 +34,7 @@ def _memory_bytes() -> int:
 
 
 class ColumnOperator:
-    """Implements `recon.algorithms.protocol.Operator` on the CPU. Each call has its own scratch."""
+    """Implements `recon.algorithms.protocol.Steps` on the CPU. Each call has its own scratch."""
 
     def __init__(
         self,
@@ -50,7 +49,8 @@ class ColumnOperator:
         self._geometry, self._picks, self._threads = geometry, picks, min(threads, len(views))
         self._places = Places(geometry, picks)
         n_z, _, n_u = geometry.shape
-        self._image_shape = picks.size, round_up(n_z)
+        self.layout = ColumnLayout(geometry.shape, picks)
+        self._image_shape = self.layout.image_shape
         self._view_shape = n_u, round_up(n_z)
         self._check_memory(n_slots=0)
         shaded = attenuation.shaded if attenuation else lambda view: np.zeros(picks.size, bool)
@@ -59,11 +59,11 @@ class ColumnOperator:
         self._transmission = aligned_empty((n_slots, round_up(n_z)), np.uint16)
 
         def fill(index: int) -> None:
-            own = self._transmission[plan.first_slot[index] : plan.first_slot[index + 1]]
-            own[0] = CLEAR
+            table = self._transmission[plan.first_slot[index] : plan.first_slot[index + 1]]
+            table[0] = CLEAR
             if attenuation:
-                attenuation.fill(views[index], plan.slots[index], own)
-            own[:, n_z:] = 0
+                attenuation.fill(views[index], plan.slots[index], table)
+            table[:, n_z:] = 0
 
         spread_over(threads, fill, self.n_views)
 
@@ -84,22 +84,7 @@ class ColumnOperator:
         return to_columns(checked(name, projections, shape, "(view, z, u)"))
 
     def uniform(self, value: float) -> Floats:
-        image = aligned_empty(self._image_shape)
-        image.fill(value)
-        return image
-
-    def volume(self, image: Floats) -> Floats:
-        n_z, n_y, n_x = shape = self._geometry.shape
-        return from_columns(image[np.newaxis], n_z, n_y * n_x, self._picks).reshape(shape)
-
-    def slices(self, image: Floats, z_indices: ArrayLike) -> Floats:
-        z, n_z = np.asarray(z_indices), self._geometry.shape[0]
-        if z.ndim != 1 or (z.size and (z.dtype.kind not in "iu" or z.min() < 0 or z.max() >= n_z)):
-            raise ValueError(f"z_indices must list slices from 0 to {n_z - 1}, got {z.tolist()}.")
-        return np.ascontiguousarray(image.take(z.astype(np.intp), axis=1).T)
-
-    def neighbours(self, regions: ArrayLike | None) -> Neighbours:
-        return Neighbours(self._geometry.shape, self._picks, regions)
+        return self.layout.uniform(value)
 
     @cached_property
     def seen_by_all(self) -> NDArray[np.bool_]:
@@ -109,17 +94,36 @@ class ColumnOperator:
             seen &= np.abs(self._places.bins(view) - middle) <= middle + 0.5
         return seen[:, np.newaxis]
 
-    def forward(self, image: Floats) -> Floats:
-        data = aligned_empty((self.n_views, *self._view_shape))
-        groups = self._share_out(np.arange(self.n_views))
-        spread_over(
-            self._threads, lambda n: self._run(kernels.forward, groups[n], image, data), len(groups)
-        )
-        return data
+    def listed(self, views: ArrayLike | slice | None) -> Views:
+        """Check a user's choice of views. None stands for all."""
+        every = np.arange(self.n_views)
+        given = every if views is None else every[views] if isinstance(views, slice) else views
+        found = np.asarray(given)
+        whole = found.ndim == 1 and found.size and found.dtype.kind in "iu"
+        if not whole or found.min() < 0 or found.max() >= self.n_views:
+            raise ValueError(
+                f"views must list one or more views from 0 to {self.n_views - 1}, got {found}."
+            )
+        return found.astype(np.intp)
+
+    def forward(self, image: Floats, views: Views) -> Floats:
+        """Project an image to the user's layout, ``(view, z, u)``."""
+        data, groups = aligned_empty((views.size, *self._view_shape)), self._share_out(views)
+
+        def project(n: int) -> None:
+            self._run(kernels.forward, views[groups[n]], image, data[groups[n]])
+
+        spread_over(self._threads, project, len(groups))
+        return from_columns(data, *self._geometry.projection_shape[1:])
 
     def adjoint(self, data: Floats, views: Views) -> Floats:
+        """Back-project data that hold each of the views, or one view that stands for all."""
         images = [aligned_empty(self._image_shape), *self._spares()]
-        self._sum_over(views, lambda some, out: self._run(kernels.adjoint, some, data, out), images)
+
+        def add(group: slice, out: Floats) -> None:
+            self._run(kernels.adjoint, views[group], data[group] if len(data) > 1 else data, out)
+
+        self._sum_over(views, add, images)
         return images[0]
 
     def sensitivity(self, views: Views) -> Floats:
@@ -133,8 +137,9 @@ class ColumnOperator:
         def step(image: Floats, views: Views, update: Update, out: Floats) -> None:
             batch = _VIEWS_PER_BATCH if image.nbytes > _LARGE_IMAGE_BYTES else 1
 
-            def add(some: Views, back: Floats) -> None:
+            def add(group: slice, back: Floats) -> None:
                 ratios = aligned_empty((batch, *self._view_shape))
+                some = views[group]
                 self._run(kernels.adjoint_of_ratio, some, image, counts, scatter, ratios, back)
 
             self._sum_over(views, add, [out, *spares], update)
@@ -149,16 +154,16 @@ class ColumnOperator:
         """Give an image for each thread but the first."""
         return [aligned_empty(self._image_shape) for _ in range(1, self._threads)]
 
-    def _share_out(self, views: Views) -> list[Views]:
+    def _share_out(self, views: Views) -> list[slice]:
         """Split into arcs, which are alike in cost as a body is much the same from behind."""
         worthwhile = views.size * math.prod(self._image_shape) // _LEAST_VOXEL_VIEWS_PER_THREAD
         n_groups = min(self._threads, views.size, max(worthwhile, 1))
-        return [views[equal_part(n, n_groups, views.size)] for n in range(n_groups)]
+        return [equal_part(n, n_groups, views.size) for n in range(n_groups)]
 
     def _sum_over(
         self,
         views: Views,
-        add: Callable[[Views, Floats], None],
+        add: Callable[[slice, Floats], None],
         images: list[Floats],
         finish: Update | None = None,
     ) -> None:

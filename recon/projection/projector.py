@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from recon._layout import Floats
 from recon.geometry import Collimator, Geometry
 from recon.projection.attenuation import Attenuation
-from recon.projection.columns import checked, from_columns, to_columns
+from recon.projection.columns import checked, to_columns
 from recon.projection.operator import ColumnOperator
 from recon.projection.orbit import check_inside_orbit
 from recon.projection.threads import count_threads
@@ -34,8 +34,16 @@ class Projector:
     ----------
     geometry : Geometry
     support : ndarray of bool, of shape (n_y, n_x)
-    operator : ColumnOperator
-        The same model in the layout that the algorithms work in.
+
+    Examples
+    --------
+    >>> import numpy as np, recon
+    >>> projector = recon.Projector(recon.Geometry((2, 8, 8), 4.0, [0, 90, 180, 270], 100))
+    >>> counts = projector.forward(np.ones((2, 8, 8)), views=[0, 2])
+    >>> counts.shape, round(counts[0].sum())
+    ((2, 2, 8), 128)
+    >>> projector.adjoint(counts, views=[0, 2]).shape
+    (2, 8, 8)
     """
 
     def __init__(
@@ -52,24 +60,58 @@ class Projector:
         picks = np.flatnonzero(self.support)
         attenuation = None if mu_per_cm is None else Attenuation(geometry, mu_per_cm, picks)
         views = range(geometry.angles_deg.size)
-        self.operator = ColumnOperator(geometry, picks, views, attenuation, collimator, n_threads)
+        self._columns = ColumnOperator(geometry, picks, views, attenuation, collimator, n_threads)
 
-    def forward(self, activity: ArrayLike) -> Floats:
-        """Project a volume ``(z, y, x)`` to mean counts ``(view, z, u)``."""
+    def forward(self, activity: ArrayLike, views: ArrayLike | slice | None = None) -> Floats:
+        """Project a volume to mean counts.
+
+        Parameters
+        ----------
+        activity : array_like of shape (n_z, n_y, n_x)
+            Zero outside the support.
+        views : array_like of int, or slice, optional
+            The views wanted, counted from 0; by default all.
+
+        Returns
+        -------
+        ndarray of shape (len(views), n_z, n_u)
+        """
         volume = checked("activity", activity, self.geometry.shape, "(z, y, x)", signed=True)
         if (outside := np.argwhere(volume.any(axis=0) & ~self.support)).size:
             raise ValueError(
                 f"activity lies outside the support in {len(outside)} columns, first at (y, x) = "
                 f"{tuple(outside[0].tolist())}. Widen the support or set that activity to zero."
             )
-        image = to_columns(volume.reshape(1, len(volume), -1), np.flatnonzero(self.support))[0]
-        return from_columns(self.operator.forward(image), *self.geometry.projection_shape[1:])
+        return self._columns.forward(
+            self._columns.layout.image(volume), self._columns.listed(views)
+        )
 
-    def adjoint(self, counts: ArrayLike) -> Floats:
-        """Back-project ``(view, z, u)`` to a volume ``(z, y, x)``, zero outside the support."""
-        shape = self.geometry.projection_shape
+    def adjoint(self, counts: ArrayLike, views: ArrayLike | slice | None = None) -> Floats:
+        """Back-project counts to a volume.
+
+        Parameters
+        ----------
+        counts : array_like of shape (len(views), n_z, n_u)
+        views : array_like of int, or slice, optional
+            The views that `counts` holds, counted from 0; by default all.
+
+        Returns
+        -------
+        ndarray of shape (n_z, n_y, n_x)
+            Zero outside the support.
+        """
+        listed = self._columns.listed(views)
+        shape = listed.size, *self.geometry.projection_shape[1:]
         data = to_columns(checked("counts", counts, shape, "(view, z, u)", signed=True))
-        return self.operator.volume(self.operator.adjoint(data, np.arange(len(data))))
+        return self._columns.layout.volume(self._columns.adjoint(data, listed))
+
+    def fused(self) -> ColumnOperator | None:
+        """Give the algorithms their fast path, unless a subclass has changed the model."""
+        unchanged = all(
+            getattr(self, name) == getattr(Projector, name).__get__(self)
+            for name in ("forward", "adjoint")
+        )
+        return self._columns if unchanged else None
 
 
 def project(
@@ -107,7 +149,7 @@ def project(
         for view in range(n_views):
             one = ColumnOperator(geometry, picks, range(view, view + 1), attenuation, collimator, 1)
             for image, out in zip(images, counts, strict=True):
-                out[view] = from_columns(one.forward(image), n_z, n_u)[0]
+                out[view] = one.forward(image, np.arange(1))[0]
     return counts.reshape(leading + geometry.projection_shape)
 
 

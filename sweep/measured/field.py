@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +10,7 @@ from scipy import ndimage
 from recon import Collimator, Geometry
 from recon.io import Orbit, Volume, resample
 from recon.projection.attenuation import Attenuation
-from recon.projection.columns import Floats, to_columns
+from recon.projection.columns import Floats, checked, to_columns
 from recon.projection.operator import ColumnOperator
 from recon.projection.threads import count_threads
 
@@ -27,7 +26,8 @@ class Field:
     """The detector's field of view, in cubic voxels of its bin size, with margins around it.
 
     Activity in the margins explains the counts that would otherwise pile up at the rim and in the
-    end slices, and matter there attenuates. The margins are left out of the image.
+    end slices, and matter there attenuates. The margins are left out of the image. A field is a
+    `recon.Operator` between volumes with those margins and the counts that `data` gives.
 
     Parameters
     ----------
@@ -41,7 +41,6 @@ class Field:
 
     Attributes
     ----------
-    operator : recon.algorithms.protocol.Operator
     regions : ndarray or None
         On the grid with its margins.
     notes : list of str
@@ -102,13 +101,30 @@ class Field:
             if activity_mm > field_mm and margin:
                 self.notes.append("no map shows the body's outline, so values may be too low")
         geometry = Geometry(shape, voxel_mm, orbit.angles_deg, orbit.radius_mm)
-        measured = self._padded(np.ones((len(counts), n_slices, n_bins), np.float32))
+        self._measured = self._padded(np.ones((1, n_slices, n_bins), np.float32))[0]
         # Not a Projector's support, which must lie inside the orbit: a detector is often wider.
         picks = np.flatnonzero(possible.any(axis=0))
         attenuation = None if self._mu is None else Attenuation(geometry, self._mu, picks)
         views, threads = range(len(counts)), count_threads(None)
-        whole = ColumnOperator(geometry, picks, views, attenuation, collimator, threads)
-        self.operator = _Cropped(whole, picks, measured, seen_by_all, possible)
+        self._whole = ColumnOperator(geometry, picks, views, attenuation, collimator, threads)
+        self._possible = possible
+        self._steps = _CroppedSteps(self._whole, self._measured, seen_by_all, possible)
+
+    def forward(self, image: Floats, views: ArrayLike | None = None) -> Floats:
+        volume = checked("image", image, self._possible.shape, "(z, y, x)", signed=True)
+        columns = self._whole.layout.image(volume * self._possible)
+        return self._whole.forward(columns, self._whole.listed(views)) * self._measured
+
+    def adjoint(self, data: Floats, views: ArrayLike | None = None) -> Floats:
+        listed = self._whole.listed(views)
+        counts = checked(
+            "data", data, (listed.size, *self._measured.shape), "(view, z, u)", signed=True
+        )
+        image = self._whole.adjoint(to_columns(counts * self._measured), listed)
+        return self._whole.layout.volume(image) * self._possible
+
+    def fused(self) -> "_CroppedSteps":
+        return self._steps
 
     def _locate(self, centre_mm: ArrayLike | None) -> NDArray[np.float64]:
         if (frame := self._frame) is None:
@@ -204,25 +220,18 @@ class Field:
         return Volume(values, (voxel_mm,) * 3, (z, y, x), "counts per view and voxel")
 
 
-class _Cropped:
-    """An operator with only some bins measured, and only some voxels to start from.
+class _CroppedSteps:
+    """Fused steps with only some bins measured, and only some voxels to start from.
 
     The other bins hold no counts, so they back-project nothing; only sensitivity must omit them.
     """
 
-    def __init__(
-        self,
-        whole: ColumnOperator,
-        picks: NDArray[np.intp],
-        measured: Floats,
-        seen: Mask,
-        possible: Mask,
-    ) -> None:
-        self._whole = whole
-        self._measured = self._whole.load("measured", measured)
+    def __init__(self, whole: ColumnOperator, measured: Floats, seen: Mask, possible: Mask) -> None:
+        self.n_views, self.layout = whole.n_views, whole.layout
+        self.load, self.stepper, self._whole = whole.load, whole.stepper, whole
+        self._measured = to_columns(measured[np.newaxis])
         self.seen_by_all, self._possible = (
-            to_columns(mask.astype(np.float32, order="C").reshape(1, len(mask), -1), picks)[0] > 0
-            for mask in (seen, possible)
+            self.layout.image(mask) > 0 for mask in (seen, possible)
         )
 
     def uniform(self, value: float) -> Floats:
@@ -232,6 +241,3 @@ class _Cropped:
 
     def sensitivity(self, views: NDArray[np.intp]) -> Floats:
         return self._whole.adjoint(self._measured, views)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._whole, name)

@@ -10,6 +10,13 @@ if TYPE_CHECKING:
 
     import recon
 
+# What every algorithm of the EM family runs.
+EM_SOURCES = (
+    "sweep/methods/algorithm.py",
+    *(f"recon/algorithms/{name}.py" for name in ("em", "protocol", "steps", "subsets")),
+    *(f"recon/{name}.py" for name in ("_jit", "_layout", "projection/columns")),
+)
+
 
 class Algorithm:
     """Subclasses are frozen dataclasses that write `each_iterate`.

@@ -6,12 +6,12 @@ from typing import Any
 
 import recon
 from recon.priors.requirements import check_beta, check_has_curvature
-from sweep.methods.algorithm import Algorithm
+from sweep.methods.algorithm import EM_SOURCES, Algorithm
 
 
 @dataclass(frozen=True, kw_only=True)
 class DePierro(Algorithm):
-    sources = (*Algorithm.sources, "recon/algorithms", "recon/priors/*.py")
+    sources = (*EM_SOURCES, "recon/algorithms/depierro.py", "recon/_simd.py", "recon/priors/*.py")
     axes = ("iteration", "beta")
     takes_regions = True
 
@@ -32,6 +32,7 @@ class DePierro(Algorithm):
         return self.beta == 0
 
     def each_iterate(self, operator: Any, counts: Any, scatter: Any, regions: Any) -> Iterator[Any]:
+        prior = recon.Prior(self.potential, regions=regions)
         return recon.depierro_iterates(
-            operator, counts, beta=self.beta, regions=regions, subsets=self.subsets, scatter=scatter
+            operator, counts, beta=self.beta, prior=prior, subsets=self.subsets, scatter=scatter
         )

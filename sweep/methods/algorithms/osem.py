@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import recon
-from sweep.methods.algorithm import Algorithm
+from sweep.methods.algorithm import EM_SOURCES, Algorithm
 
 
 @dataclass(frozen=True)
 class Osem(Algorithm):
-    sources = (*Algorithm.sources, "recon/algorithms")
+    sources = (*EM_SOURCES, "recon/algorithms/osem.py")
 
     subsets: tuple[int, ...]
 

@@ -3,8 +3,10 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -72,36 +74,32 @@ class Problem:
 
 
 class Dense:
-    """The operator protocol over a matrix, with images of shape ``(1, voxel)``."""
+    """An operator with nothing but `forward` and `adjoint`, over a problem's matrix."""
 
-    def __init__(self, matrix, closeness):
-        self.operator, self.n_views = self, len(matrix)
-        self.matrix, self.closeness = matrix, closeness
-        self.seen_by_all = (matrix.sum(axis=1) > 0).all(axis=0)
+    def __init__(self, problem):
+        self._matrix, self._inside = problem.matrix, problem.inside
 
-    def load(self, name, projections):
-        return np.reshape(projections, self.matrix.shape[:2])
+    def forward(self, image, views):
+        n_z, _, n_u = self._inside.shape
+        return (self._matrix[views] @ image[self._inside]).reshape(-1, n_z, n_u)
 
-    def uniform(self, value):
-        return np.full((1, self.matrix.shape[2]), value, np.float32)
+    def adjoint(self, data, views):
+        image = np.zeros(self._inside.shape)
+        image[self._inside] = np.tensordot(data.reshape(len(views), -1), self._matrix[views])
+        return image
 
-    def sensitivity(self, views):
-        return np.float32([self.matrix[views].sum(axis=(0, 1))])
 
-    def stepper(self, counts, scatter):
-        def step(image, views, update, out):
-            ratio = counts[views] / (self.matrix[views] @ image[0] + scatter[views])
-            out[0] = np.tensordot(ratio, self.matrix[views])
-            update(out, slice(None))
+@dataclass(frozen=True)
+class Hyperbola:
+    """A potential that keeps edges: quadratic below `delta`, and linear above."""
 
-        return step
+    delta: float = 0.5
 
-    def neighbours(self, regions):
-        weights = np.float32([self.closeness.sum(axis=1)])
-        return lambda image, part: (weights, np.float32(image @ self.closeness))
+    def value(self, voxel, neighbour):
+        return 2 * self.delta * (np.hypot(voxel - neighbour, self.delta) - self.delta)
 
-    def volume(self, image):
-        return image[0]
+    def curvature(self, difference):
+        return self.delta / np.hypot(difference, self.delta)
 
 
 @pytest.fixture(scope="module")
@@ -132,9 +130,132 @@ def test_updates_follow_their_formulas_on_any_operator(any_problem, algorithm, e
     np.testing.assert_allclose(volume[p.inside], expected, rtol=1e-4, atol=1e-6)
     assert not volume[~p.inside].any()
 
-    dense = Dense(p.matrix, p.closeness)
-    expected = p.by_formula(algorithm, [7, 3, 2, 2], dense.seen_by_all)
-    np.testing.assert_allclose(run(dense, p.counts, scatter=p.scatter), expected, 1e-4, 1e-6)
+    expected = p.by_formula(algorithm, [7, 3, 2, 2], (p.matrix.sum(axis=1) > 0).all(axis=0))
+    volume = run(Dense(p), p.counts, scatter=p.scatter)
+    np.testing.assert_allclose(volume[p.inside], expected, rtol=1e-4, atol=1e-6)
+    assert not volume[~p.inside].any()
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_the_fused_step_is_only_a_faster_way_to_the_same_image(algorithm):
+    geometry = recon.Geometry((19, 20, 20), 4, np.arange(9) * 40, 100)
+    support = np.hypot(*(np.mgrid[:20, :20] - 9.5)) < 8
+    rng = np.random.default_rng(0)
+    projector = recon.Projector(geometry, rng.random(geometry.shape), COLLIMATOR, support)
+    counts = rng.poisson(projector.forward(9 * rng.random(geometry.shape) * support))
+    plain = SimpleNamespace(forward=projector.forward, adjoint=projector.adjoint)
+    fused, composed = (
+        algorithm(h, counts, subsets=[4, 1], iterations=3) for h in (projector, plain)
+    )
+    np.testing.assert_allclose(composed, fused, rtol=1e-4)
+
+
+def test_a_changed_projector_is_not_bypassed_by_the_fused_step(problem):
+    class Subclass(recon.Projector):
+        def forward(self, image, views):
+            return 2 * super().forward(image, views)
+
+        def adjoint(self, data, views):
+            return 2 * super().adjoint(data, views)
+
+    class Wrapper:
+        def __getattr__(self, name):
+            return getattr(plain, name)
+
+        def forward(self, image, views):
+            return 2 * plain.forward(image, views)
+
+        def adjoint(self, data, views):
+            return 2 * plain.adjoint(data, views)
+
+    geometry = problem.projector.geometry
+    plain = recon.Projector(geometry)
+    run = partial(recon.osem, counts=problem.counts, subsets=2, iterations=2)
+    for twice_as_sensitive in Subclass(geometry), Wrapper():
+        np.testing.assert_allclose(run(twice_as_sensitive), run(plain) / 2, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("broken", "message"),
+    [
+        ({"forward": lambda image, views: np.ones((7, 3, 5))}, r"forward's result.*\(4, 3, 5\)"),
+        ({"forward": lambda image, views: np.full((4, 3, 5), np.nan)}, "forward's result.*nan"),
+        ({"adjoint": lambda data, views: np.full((3, 6, 5), np.nan)}, "adjoint must always"),
+        ({"adjoint": lambda data, views: np.ones((len(views), 6, 5))}, "adjoint must always"),
+        ({"adjoint": lambda data, views: np.zeros((3, 6, 5))}, "with 0 seen"),
+    ],
+)
+def test_a_broken_operator_is_refused(problem, broken, message):
+    methods = {"forward": Dense(problem).forward, "adjoint": Dense(problem).adjoint} | broken
+    with pytest.raises(ValueError, match=message):
+        recon.osem(SimpleNamespace(**methods), problem.counts, subsets=2, iterations=1)
+
+
+def test_a_prior_s_penalty_is_its_formula(any_problem):
+    p = any_problem
+    volume = np.random.default_rng(1).random(p.inside.shape)
+    f = volume[p.inside]
+    penalty = recon.Prior(regions=p.regions).penalty(volume, p.projector.support)
+    assert penalty == pytest.approx((p.closeness * (f[:, None] - f) ** 2).sum() / 2, rel=1e-5)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_map_with_a_new_potential_climbs_to_its_optimum(threads, eager_threads):
+    p, beta, potential = Problem(shape=(2, 5, 4), threads=threads), 0.3, Hyperbola()
+
+    def loss(f):
+        value, gradient = p.objective(f, 0)
+        t = f[:, None] - f
+        root = np.hypot(t, potential.delta)
+        value -= beta * potential.delta * (p.closeness * root).sum()
+        gradient -= 2 * beta * potential.delta * (p.closeness * t / root).sum(axis=1)
+        return -value, -gradient
+
+    prior = recon.Prior(potential, regions=p.regions)
+    iterates = recon.depierro_iterates(
+        p.projector, p.counts, beta=beta, prior=prior, subsets=1, scatter=p.scatter
+    )
+    history = [it.volume()[p.inside].astype(float) for it in islice(iterates, 1500)]
+    assert np.diff([loss(f)[0] for f in history[:100]]).max() < 1e-8
+    options = {"ftol": 1e-15, "gtol": 1e-9}
+    bounds = [(0, None)] * len(history[0])
+    best = minimize(loss, history[0], jac=True, bounds=bounds, options=options)
+    np.testing.assert_allclose(history[-1], best.x, atol=0.01)
+
+
+def test_a_constant_curvature_scales_beta(problem):
+    run = partial(recon.depierro, problem.projector, problem.counts, subsets=2, iterations=3)
+    for curvature in (lambda t: 3), (lambda t: np.full_like(t, 3)):
+        thrice = recon.Prior(SimpleNamespace(value=None, curvature=curvature))
+        np.testing.assert_allclose(run(beta=0.1, prior=thrice), run(beta=0.3), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("potential", "message"),
+    [
+        ("cubic", "potential must be one of quadratic"),
+        (Hyperbola, "or an instance"),
+        (SimpleNamespace(value=max), "depierro cannot take the potential"),
+        (SimpleNamespace(value=max, curvature=lambda t: t), "curvature must be finite and >= 0"),
+    ],
+)
+def test_a_potential_that_depierro_cannot_take_is_refused(problem, potential, message):
+    run = partial(recon.depierro, problem.projector, problem.counts, subsets=2, iterations=1)
+    with pytest.raises(ValueError, match=message):
+        run(beta=0.1, prior=recon.Prior(potential))
+
+
+def test_threads_that_share_a_projector_get_what_each_would_alone(eager_threads):
+    def reconstruct(projector, n):
+        counts = np.random.default_rng(n).poisson(9, projector.geometry.projection_shape)
+        volume = ALGORITHMS[n % 3](projector, counts, subsets=[1 + n % 4, 2], iterations=3)
+        return projector.adjoint(projector.forward(volume, [n % 9]), [n % 9]) + volume
+
+    geometry = recon.Geometry((19, 24, 24), 4, np.arange(9) * 40, 100)
+    make = partial(recon.Projector, geometry, np.full(geometry.shape, 0.1), COLLIMATOR, threads=2)
+    with ThreadPoolExecutor(6) as pool:
+        together = list(pool.map(partial(reconstruct, make()), range(24)))
+    np.testing.assert_array_equal(together, [reconstruct(make(), n) for n in range(24)])
 
 
 def test_large_images_take_views_in_batches_to_the_same_result(problem, monkeypatch):
@@ -247,6 +368,8 @@ def test_results_repeat_bit_for_bit_across_threads_and_processes(eager_threads):
         *(({"beta": bad}, "beta must be") for bad in (-1, np.nan)),
         ({"regions": np.ones((3, 6, 5))}, "regions must be integer"),
         ({"regions": np.ones((6, 5), int)}, "regions must have"),
+        ({"prior": "quadratic"}, "prior must be a recon.Prior"),
+        ({"regions": 0, "prior": recon.Prior(regions=0)}, "keep one"),
     ],
 )
 def test_bad_input_is_refused(problem, change, message):

@@ -1,0 +1,127 @@
+"""A prior: a potential, summed over neighbouring voxels with weights."""
+
+from collections.abc import Callable
+from pkgutil import iter_modules, resolve_name
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from recon._layout import Floats
+from recon.priors import potentials
+from recon.priors.neighbours import Neighbours
+from recon.priors.requirements import check_has_curvature
+from recon.projection.columns import ColumnLayout
+
+# Takes (image, part), and gives W and N for that part.
+SurrogateSums = Callable[[Floats, slice], tuple[Floats, Floats]]
+
+
+class Potential(Protocol):
+    """The cost of two neighbouring values.
+
+    For `depierro` it must be an even function ``psi(t)`` of their difference, and also have the
+    method ``curvature(t)``, which gives ``psi'(t) / (2 t)``: the coefficient of the parabola that
+    touches it at t and -t. That must be finite at 0 and must not rise with ``abs(t)``, so that the
+    parabola lies above the potential. A curvature that is one plain number takes a compiled path.
+    """
+
+    def value(self, voxel: NDArray, neighbour: NDArray, /) -> NDArray: ...
+
+
+class Prior:
+    """The penalty ``sum_i 1/2 sum_n w_in potential(f_i, f_n)`` over each voxel's 26 neighbours.
+
+    The weight w is one over the distance in voxels, and 0 between regions.
+
+    Parameters
+    ----------
+    potential : str or Potential
+        A built-in one by name, or an object.
+    regions : array_like of int, of shape (n_z, n_y, n_x), optional
+        Labels, such as organs. By default all voxels are one region.
+
+    Examples
+    --------
+    >>> import recon
+    >>> recon.Prior("quadratic").penalty([[[1, 3, 6]]])
+    13.0
+    >>> recon.Prior("quadratic", regions=[[[0, 0, 1]]]).penalty([[[1, 3, 6]]])
+    4.0
+    """
+
+    def __init__(
+        self, potential: str | Potential = "quadratic", *, regions: ArrayLike | None = None
+    ) -> None:
+        self.potential: Any = _named(potential) if isinstance(potential, str) else potential
+        self.regions = regions
+        if isinstance(self.potential, type) or not hasattr(self.potential, "value"):
+            raise ValueError(
+                "potential must be a name, or an instance with the method value(voxel, neighbour), "
+                f"got {potential!r}."
+            )
+
+    def penalty(self, volume: ArrayLike, support: ArrayLike | None = None) -> float:
+        """Evaluate the penalty, before beta.
+
+        Parameters
+        ----------
+        volume : array_like of shape (n_z, n_y, n_x)
+        support : array_like of bool, of shape (n_y, n_x), optional
+            The columns that count, such as a projector's support; by default all.
+
+        Returns
+        -------
+        float
+        """
+        values = np.asarray(volume)
+        columns = np.ones(values.shape[1:], bool) if support is None else np.asarray(support)
+        if values.ndim != 3 or columns.shape != values.shape[1:]:
+            raise ValueError(
+                "volume must have axes (z, y, x) and support (y, x), got shapes "
+                f"{values.shape} and {columns.shape}."
+            )
+        layout = ColumnLayout(values.shape, np.flatnonzero(columns))
+        image, total = layout.image(values), 0.0
+        for weights, neighbours in Neighbours(layout, self.regions).pairs(image, slice(None)):
+            near = weights > 0
+            costs = self.potential.value(image[near].astype(float), neighbours[near].astype(float))
+            total += float(weights[near] @ costs) / 2
+        return total
+
+    def surrogate(self, layout: ColumnLayout) -> SurrogateSums:
+        """Prepare one reconstruction's ``W = sum w c`` and ``N = sum w c f_n``; c is curvature."""
+        check_has_curvature(self.potential)
+        neighbours = Neighbours(layout, self.regions)
+        at_zero = self._curvature(np.zeros(1, np.float32))
+
+        def with_constant_curvature(image: Floats, part: slice) -> tuple[Floats, Floats]:
+            weights, totals = neighbours.sums(image, part)
+            return (weights, totals) if at_zero == 1 else (at_zero * weights, at_zero * totals)
+
+        def with_any_curvature(image: Floats, part: slice) -> tuple[Floats, Floats]:
+            weights, totals = np.zeros((2, *image[part].shape), np.float32)
+            for weight, values in neighbours.pairs(image, part):
+                weight *= self._curvature(image[part] - values)
+                weights += weight
+                totals += weight * values
+            return weights, totals
+
+        return with_any_curvature if at_zero.ndim else with_constant_curvature
+
+    def _curvature(self, differences: Floats) -> Floats:
+        curvature = np.asarray(self.potential.curvature(differences), np.float32)
+        if not (curvature.min() >= 0 and curvature.max() < np.inf):
+            raise ValueError(
+                f"{type(self.potential).__name__}.curvature must be finite and >= 0 at every "
+                f"difference, 0 included; got {curvature.min():g} to {curvature.max():g}."
+            )
+        return curvature
+
+
+def _named(name: str) -> Potential:
+    known = [module.name.replace("_", "-") for module in iter_modules(potentials.__path__)]
+    if name not in known:
+        raise ValueError(f"potential must be one of {', '.join(known)}, got {name!r}.")
+    module, class_name = name.replace("-", "_"), name.title().replace("-", "")
+    return resolve_name(f"{potentials.__name__}.{module}:{class_name}")()
