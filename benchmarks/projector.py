@@ -8,6 +8,7 @@ import time
 from dataclasses import astuple
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,16 @@ def make_problem(side=128, n_views=120, contoured=False):
     activity = (body * (1 + 9 * hot)).astype(np.float32)
     geometry = recon.Geometry(activity.shape, voxel_mm, angles_deg, radius_mm)
     return Problem(geometry, activity, np.float32(0.15) * (activity > 0), body)
+
+
+class Hyperbola:
+    """A potential whose curvature varies, and which so has no compiled path."""
+
+    def value(self, voxel, neighbour):
+        return 2 * (np.hypot(voxel - neighbour, 1) - 1)
+
+    def curvature(self, difference):
+        return 1 / np.sqrt(1 + difference**2)
 
 
 def median_seconds(*works, repeats=15, clock=time.process_time):
@@ -120,12 +131,17 @@ def algorithms():
     projector, counts = problem.prepare()
     regions = problem.activity.astype(np.uint8)
     start_map = partial(recon.depierro_iterates, projector, counts, beta=0.04, regions=regions)
+    unfused = SimpleNamespace(forward=projector.forward, adjoint=projector.adjoint)
     works = {
         "MLEM iteration": osem_iteration(projector, counts, 1),
         "MAP iteration, one subset": partial(next, start_map(subsets=1)),
         "OSEM iteration, 15 subsets": osem_iteration(projector, counts),
         "RBI iteration, 30 subsets": partial(
             next, recon.rbi_iterates(projector, counts, subsets=30)
+        ),
+        "OSEM iteration, 15 subsets, by forward and adjoint alone": osem_iteration(unfused, counts),
+        "MAP iteration, one subset, with a potential in NumPy": partial(
+            next, start_map(subsets=1, prior=recon.Prior(Hyperbola()))
         ),
         "Starting OSEM": partial(recon.osem_iterates, projector, counts, subsets=SUBSETS),
         "Starting MAP": partial(start_map, subsets=1),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -75,6 +75,12 @@ class Iterate:
 
     _layout: ColumnLayout
     _image: Floats
+
+    @classmethod
+    def of(cls, volume: ArrayLike, support: ArrayLike | None = None) -> Self:
+        """Keep a copy of a volume ``(z, y, x)``: of all its columns, or of a ``(y, x)`` mask's."""
+        layout = ColumnLayout.of(np.shape(volume), support)
+        return cls(layout, layout.image(volume))
 
     def volume(self) -> Floats:
         """Give the volume ``(z, y, x)``, in counts per view and voxel."""

@@ -74,15 +74,8 @@ class Prior:
         -------
         float
         """
-        values = np.asarray(volume)
-        columns = np.ones(values.shape[1:], bool) if support is None else np.asarray(support)
-        if values.ndim != 3 or columns.shape != values.shape[1:]:
-            raise ValueError(
-                "volume must have axes (z, y, x) and support (y, x), got shapes "
-                f"{values.shape} and {columns.shape}."
-            )
-        layout = ColumnLayout(values.shape, np.flatnonzero(columns))
-        image, total = layout.image(values), 0.0
+        layout = ColumnLayout.of(np.shape(volume), support)
+        image, total = layout.image(volume), 0.0
         for weights, neighbours in Neighbours(layout, self.regions).pairs(image, slice(None)):
             near = weights > 0
             costs = self.potential.value(image[near].astype(float), neighbours[near].astype(float))

@@ -1,5 +1,7 @@
 """The layout in which the kernels work: columns along z, each a whole number of vectors long."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -51,6 +53,17 @@ class ColumnLayout:
     def __init__(self, shape: tuple[int, ...], picks: NDArray[np.intp]) -> None:
         self.shape, self.zyx, self.picks = shape, (1, 1, *shape)[-3:], picks
         self.image_shape = picks.size, round_up(self.zyx[0])
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], support: ArrayLike | None) -> Self:
+        """Check a user's volume shape and mask. Without a mask all columns are held."""
+        columns = np.ones(shape[1:], bool) if support is None else np.asarray(support)
+        if len(shape) != 3 or columns.shape != shape[1:]:
+            raise ValueError(
+                "volume must have axes (z, y, x) and support (y, x), got shapes "
+                f"{shape} and {columns.shape}."
+            )
+        return cls(shape, np.flatnonzero(columns))
 
     def uniform(self, value: float) -> Floats:
         image = aligned_empty(self.image_shape)

@@ -41,6 +41,7 @@ class Field:
 
     Attributes
     ----------
+    support : ndarray of bool, of shape (y, x)
     regions : ndarray or None
         On the grid with its margins.
     notes : list of str
@@ -103,7 +104,8 @@ class Field:
         geometry = Geometry(shape, voxel_mm, orbit.angles_deg, orbit.radius_mm)
         self._measured = self._padded(np.ones((1, n_slices, n_bins), np.float32))[0]
         # Not a Projector's support, which must lie inside the orbit: a detector is often wider.
-        picks = np.flatnonzero(possible.any(axis=0))
+        self.support = possible.any(axis=0)
+        picks = np.flatnonzero(self.support)
         attenuation = None if self._mu is None else Attenuation(geometry, self._mu, picks)
         views, threads = range(len(counts)), count_threads(None)
         self._whole = ColumnOperator(geometry, picks, views, attenuation, collimator, threads)

@@ -52,7 +52,11 @@ class Algorithm:
     def each_iterate(
         self, operator: Any, counts: NDArray, scatter: NDArray | None, regions: NDArray | None
     ) -> Iterator[recon.Iterate]:
-        """Yield the image after each iteration; only one if it does not take that axis."""
+        """Yield the image after each iteration; only one if it does not take that axis.
+
+        `operator` is a `recon.Operator` with a ``support``. To yield a plain volume, wrap it:
+        ``recon.Iterate.of(volume, operator.support)``.
+        """
         raise NotImplementedError
 
     def iterates(

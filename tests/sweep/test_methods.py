@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pytest
@@ -34,6 +34,23 @@ class BackProjection(Algorithm):
     gain: Annotated[float, Field(gt=0)] = 1.0
     rectify: bool = False
 """
+
+
+@dataclass(frozen=True)
+class Steeper:
+    factor: float = 1.0
+
+    def value(self, voxel, neighbour):
+        return self.factor * (voxel - neighbour) ** 2
+
+    def curvature(self, difference):
+        return self.factor
+
+
+@dataclass(frozen=True)
+class Ratio:
+    def value(self, voxel, neighbour):
+        return (voxel - neighbour) ** 2 / (voxel + neighbour)
 
 
 def block_of(tiny, overrides=None):
@@ -127,6 +144,21 @@ def test_observers_are_the_library_s_of_the_same_name(name):
         observers.model_observer(name, **noise),
     )
     assert isinstance(built, type(expected)) and vars(built) == vars(expected)
+
+
+def test_a_new_potential_reaches_the_algorithm_with_its_settings(tiny, monkeypatch):
+    monkeypatch.setitem(registry.METHODS["prior"], "steeper", f"{__name__}:Steeper")
+    monkeypatch.setitem(registry.METHODS["prior"], "ratio", f"{__name__}:Ratio")
+    new = MAP | {"reconstruction.potential": "steeper", "reconstruction.factor": 4}
+    projector = recon.Projector(recon.Geometry((3, 8, 8), 4, np.arange(12) * 30, 100))
+    counts = np.random.default_rng(0).poisson(9, (12, 3, 8))
+    [(_, iterate)] = block_of(tiny, new).algorithm_at(0.1).iterates(projector, counts, [2])
+    expected = recon.depierro(projector, counts, beta=0.4, subsets=6, iterations=2)
+    np.testing.assert_allclose(iterate.volume(), expected, rtol=1e-5)
+    with pytest.raises(ValueError, match="depierro cannot take the potential Ratio"):
+        tiny(MAP | {"reconstruction.potential": "ratio"})
+    with pytest.raises(ValueError, match="osem takes no potential"):
+        tiny({"reconstruction.potential": "steeper"})
 
 
 def test_every_source_that_a_method_lists_exists():

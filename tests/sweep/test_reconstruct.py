@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -11,6 +11,8 @@ from typer.testing import CliRunner
 import recon
 from recon import io
 from sweep.cli.reconstruct import reconstruct
+from sweep.methods import registry
+from sweep.methods.algorithm import Algorithm
 
 approx = pytest.approx
 
@@ -218,12 +220,36 @@ def test_regions_keep_the_edge_that_the_prior_blurs():
     assert interior(sharp, 150, 90).min() > interior(blurred, 150, 90).min() + 0.1
 
 
+@dataclass(frozen=True)
+class PlainMlem(Algorithm):
+    gain: float = 1.0
+
+    def each_iterate(self, operator, counts, scatter, regions):
+        sensitivity = operator.adjoint(np.ones_like(counts))
+        image = np.float32(sensitivity > 0)
+        while True:
+            ratio = counts / np.maximum(operator.forward(image), 1e-9)
+            image = image * operator.adjoint(ratio) / np.maximum(sensitivity, 1e-9)
+            yield recon.Iterate.of(self.gain * image, operator.support)
+
+
+def test_a_registered_algorithm_gets_the_same_model_through_forward_and_adjoint(monkeypatch):
+    monkeypatch.setitem(registry.METHODS["algorithm"], "plain", f"{__name__}:PlainMlem")
+    cut_off = save_scan("a.hs", ellipse_views(30))
+    options = [cut_off, "--mu", save_map(), "--collimator", STIR_BLUR, "--iterations", 3]
+    expected, _ = run(*options, "--subsets", 1)
+    image, _ = run(*options, "--algorithm", "plain", "--set", "gain=2")
+    np.testing.assert_allclose(image.values, 2 * expected.values, rtol=1e-3, atol=1e-5)
+
+
 def test_postfilters_take_physical_units():
     scan = save_scan("a.hs", ellipse_views(48, mu_per_cm=0))
     plain, _ = run(scan)
     for options, postfilter in [
         (["--fwhm-mm", 16], recon.Gaussian(2)),
         (["--butterworth", "0.25,5"], recon.Butterworth(0.2, 5)),
+        (["--butterworth", "0.7,2.5"], recon.Butterworth(0.56, 2.5)),
+        (["--postfilter", "butterworth", "--set", "order=3"], recon.Butterworth(0.25, 3)),
     ]:
         image, _ = run(scan, *options)
         expected = replace(plain, values=postfilter(plain.values))
@@ -246,6 +272,13 @@ def test_postfilters_take_physical_units():
         ("a.hs --algorithm fbp", "osem, rbi, depierro"),
         ("a.hs --algorithm depierro", "needs --beta"),
         ("a.hs --beta 1", "has no prior"),
+        ("a.hs --algorithm depierro --beta 1e7", "beta must be from 0 to 1e6"),
+        ("a.hs --potential cubic", "choose from quadratic"),
+        ("a.hs --set order=3", 'order needs postfilter = "butterworth"'),
+        ("a.hs --set attenuation_scale=2", "is no method's setting"),
+        ("a.hs --postfilter butterworth --fwhm-mm 8", "takes no FWHM"),
+        ("a.hs --butterworth 4,5", "does not suit voxels of 8 mm"),
+        ("a.hs --fwhm-mm -1", "must be from 0"),
         ("a.hs --subsets 49", "48 views"),
         ("a.hs --mu mu.hv --mu-unit 1/mm", "implausible in 1/mm"),
         ("a.hs --mu mu.hv --centre-mm 0,0,500", "no tissue in the field of view"),
