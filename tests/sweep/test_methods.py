@@ -1,9 +1,11 @@
 """The registry of methods, and the settings that methods bring to a study."""
 
+import inspect
 import json
 import subprocess
 import sys
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ import recon
 import sweep
 from sweep.methods import registry
 from sweep.methods.postfilter import Postfilter
-from sweep.store.keys import source_files
+from sweep.store.keys import PACKAGES, source_files
 
 MAP = {"reconstruction.algorithm": "depierro", "axes.beta": [0.1]}
 BUTTERWORTH = {"reconstruction.postfilter": "butterworth", "axes.fwhm": None}
@@ -159,6 +161,25 @@ def test_a_new_potential_reaches_the_algorithm_with_its_settings(tiny, monkeypat
         tiny(MAP | {"reconstruction.potential": "ratio"})
     with pytest.raises(ValueError, match="osem takes no potential"):
         tiny({"reconstruction.potential": "steeper"})
+
+
+@pytest.mark.parametrize("name", registry.names("algorithm"))
+def test_an_algorithm_lists_the_files_that_it_runs_and_no_other_algorithm_s(name):
+    potential = registry.build("prior", "quadratic")
+    algorithm = registry.build("algorithm", name, subsets=(2,), beta=0.1, potential=potential)
+    projector = recon.Projector(recon.Geometry((3, 8, 8), 4, np.arange(4) * 90, 100), threads=1)
+    called = set()
+    for profiler in None, lambda frame, *_: called.add(Path(frame.f_code.co_filename)):
+        sys.setprofile(profiler)  # not the first time, which imports and compiles
+        try:
+            list(algorithm.iterates(projector, np.ones((4, 3, 8)), [1]))
+        finally:
+            sys.setprofile(None)
+    listed = set(source_files(*algorithm.sources))
+    defining = {Path(inspect.getfile(type(method))) for method in (algorithm, potential)}
+    model = set(source_files("recon/projection", "recon/geometry.py"))
+    assert called & set(source_files(*PACKAGES)) <= listed | defining | model
+    assert {path.stem for path in listed} & set(registry.names("algorithm")) == {name}
 
 
 def test_every_source_that_a_method_lists_exists():
