@@ -40,6 +40,8 @@ class Experiment:
         )
         self._centres = inputs.centres(phantom.centres, self._own) if phantom.centres else None
         self.imaging = camera.imaging(subject, phantom, study, self._own, groundwork)
+        if self._own:
+            inputs.check_noise(self._own, self._centres, study)
         self.uptake = _uptake(subject, phantom, groundwork)
         self.layout = self._layout()
         self.placement = groundwork.placement(self.layout)

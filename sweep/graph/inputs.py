@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recon import materials, phantoms, simulation
+from sweep.stages.projection_noise import noise_between_bins, noise_between_views
 from sweep.stages.subjects import FileInput, Measured
 from sweep.stages.user_projections import UserProjections
 from sweep.store.keys import InputFiles
 from sweep.study.phantom import Phantom, ProjectionFile, VolumeFile
+from sweep.study.study import Study
 
 _WIDEST_GAP_KEV = 3.0  # between a photopeak's window and its flank
 
@@ -118,6 +120,31 @@ def centres(path: Path, background: Acquired | None) -> Centres:
             files = tuple(_input_at(file, options) for file in paths)
             own.append(replace(background.projections, files=files))
     return Centres(tuple(map(tuple, indices.tolist())), tuple(own))
+
+
+def check_noise(background: Acquired, lesions: Centres | None, study: Study) -> None:
+    """Refuse noisy files: the study would add noise again, and take theirs for known background."""
+    total, noise = _background_noise(background.projections)
+    scale = study.acquisition.counts / total
+    background.projections.check_noise(noise, scale)
+    mixed = [contrast * study.lesions.contrast_scale for contrast in study.lesions.contrasts or ()]
+    contrast = max(map(abs, study.axes.contrast or mixed))
+    for lesion in lesions.projections if lesions else ():
+        lesion.check_noise(_lesion_noise(lesion, background.projections), scale * contrast)
+
+
+@lru_cache(maxsize=8)
+def _background_noise(background: UserProjections) -> tuple[float, float]:
+    """Give the photopeaks' counts, and their variance per count."""
+    peak = background.windows(_geometry_and_ranges(background.files)[0])[0]
+    if not (total := float(peak.sum(dtype=np.float64))) > 0:
+        raise ValueError(f"{background.files[0].path} holds no counts in its photopeak.")
+    return total, min(noise_between_bins(peak), noise_between_views(peak))
+
+
+@lru_cache(maxsize=4096)
+def _lesion_noise(lesion: UserProjections, background: UserProjections) -> float:
+    return noise_between_views(lesion.windows(_geometry_and_ranges(background.files)[0])[0])
 
 
 def _file_input(file: VolumeFile | ProjectionFile) -> FileInput:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sweep.store.files import Store, free_bytes
 from sweep.store.progress import duration
+from sweep.study.plugins import reloaded
 from sweep.study.study import Study
 
 from .cells import Cells
@@ -95,6 +96,5 @@ def plan(study: Study | str | os.PathLike[str], folder: str | os.PathLike[str]) 
     folder : path
         New, empty, or the store of an earlier run.
     """
-    if not isinstance(study, Study):
-        study = Study.load(Path(study))
+    study = reloaded(study) if isinstance(study, Study) else Study.load(Path(study))
     return Plan(study, Store.for_run(folder))

@@ -1,24 +1,30 @@
 """The user's code, frozen so that workers run exactly what its key covers."""
 
-import io
 import pickle
 import threading
 from dataclasses import field
-from functools import lru_cache
-from types import TracebackType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.plugins.fingerprint import CACHED, Fingerprint, is_own
-from sweep.store.keys import InputFiles, Recipe
+from sweep.store.keys import Recipe
 from sweep.study.plugin_errors import PluginError, described
 from sweep.study.plugins import Plugin, observer_from
 
+from .fingerprint import Fingerprint
+from .inputs import PluginInputs
+from .pickling import by_value
+from .watch import Watch
+
 MAX_BYTES = 20_000_000
-_latest = threading.local()
+_thread = threading.local()
+
+
+class _Copy(NamedTuple):
+    key: str
+    loaded: tuple[Any, dict[str, Any]]
+    state: bytes | None
 
 
 class PluginCode(Recipe):
@@ -27,61 +33,73 @@ class PluginCode(Recipe):
     sources = ("sweep/plugins", "sweep/study/plugins.py", "sweep/stages/own_algorithm.py")
 
     fingerprint: str
-    files: InputFiles
+    inputs: PluginInputs
     text: str = field(compare=False)
     pickled: bytes = field(compare=False, repr=False)
 
     @classmethod
     def of(cls, plugin: Plugin) -> Self:
-        target, keywords = plugin.use.target, plugin.keywords
+        target, files = plugin.use.target, dict(sorted(plugin.files.items()))
         try:
-            found = Fingerprint((target, dict(sorted(keywords.items()))))
-            pickled = _by_value((target, keywords), found)
-        except (ValueError, TypeError, pickle.PicklingError) as error:
-            raise ValueError(f"the plug-in {plugin} cannot be used: {error}.") from None
+            found = Fingerprint((target, tuple(files)), plugin.parameters)
+            found.check_imports()
+            _check_definitions(plugin, found)
+            pickled = by_value((target, plugin.keywords), found.users_modules)
+        except (Exception, SystemExit) as error:
+            cause = error if isinstance(error, ValueError) else described(error)
+            raise PluginError(f"the plug-in {plugin} cannot be used: {cause}.") from None
         if len(pickled) > MAX_BYTES:
-            raise ValueError(
+            raise PluginError(
                 f"the plug-in {plugin} captures {len(pickled) / 1e6:.0f} MB, over the limit of "
                 f"{MAX_BYTES / 1e6:.0f}; save the data to a file and declare it under files."
             )
-        return cls(found.value, InputFiles.of(plugin.files.values()), str(plugin), pickled)
-
-    def load(self) -> tuple[Any, dict[str, Any]]:
-        """Give a fresh copy of the object and its keywords, which no other task can change."""
-        with self.running():
-            self.files.check()
-            return pickle.loads(self.pickled)
-
-    def kept(self) -> tuple[Any, dict[str, Any]]:
-        """Give this thread's copy, which keeps what it has loaded while its tasks follow on."""
-        if getattr(_latest, "key", None) != self.key:
-            _latest.key, _latest.loaded = None, self.load()
-            _latest.key = self.key
-        with self.running():
-            self.files.check()
-        return _latest.loaded
+        inputs = PluginInputs.of(files.values(), found.mentions)
+        return cls(found.value, inputs, str(plugin), pickled)
 
     def running(self) -> "_Running":
-        """Enclose a call into the user's code. Whatever that raises becomes a PluginError.
+        """Enclose a call into the user's code: watch its reads, and raise only PluginError.
 
         Do not yield inside the block: enclose each step of a generator.
         """
-        return _Running(self.text)
+        return _Running(self.text, Watch(self.text, self.key, self.inputs))
 
-    def observer(self) -> Any:
-        """Make the observer that it names, from a fresh copy."""
+    def check_files(self) -> None:
+        """Refuse to go on if what the plug-in names is no longer what the key says."""
+        Watch(self.text, self.key, self.inputs).check_inputs()
+
+    def load(self) -> tuple[Any, dict[str, Any]]:
+        """Give a fresh copy of the object and its keywords, which no other task can change."""
+        self.check_files()
         with self.running():
-            return observer_from(*self.load())
+            return pickle.loads(self.pickled)
+
+    def kept(self) -> tuple[Any, dict[str, Any]]:
+        """Give this thread's copy with what it has cached, or a fresh one if a call changed it."""
+        copy: _Copy | None = getattr(_thread, "copy", None)
+        if copy and copy.key == self.key and copy.state and copy.state == _state(copy.loaded):
+            self.check_files()
+            return copy.loaded
+        _thread.copy = copy = None  # so that two sets of weights are never in memory together
+        loaded = self.load()
+        _thread.copy = _Copy(self.key, loaded, _state(loaded))
+        return loaded
 
     def __call__(self, *arguments: Any, **offered: Any) -> Any:
         target, keywords = self.kept()
         with self.running():
             return target(*arguments, **offered, **keywords)
 
+    def observer(self) -> Any:
+        """Make the observer that it names, from a fresh copy."""
+        target, keywords = self.load()
+        with self.running():
+            return observer_from(target, keywords)
+
     def checked(self, result: Any, shape: tuple[int, ...]) -> NDArray[np.float32]:
-        """Refuse a result that is not a finite volume of some shape."""
+        """Copy a result, refusing one that is not a finite volume of some shape."""
         with self.running():
             volume = np.array(result.volume() if hasattr(result, "volume") else result, np.float32)
+        self.check_files()
         if volume.shape != shape:
             raise PluginError(
                 f"{self.text} must give shape (z, y, x) = {shape}, not {volume.shape}."
@@ -92,43 +110,37 @@ class PluginCode(Recipe):
 
 
 class _Running:
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, text: str, watch: Watch) -> None:
+        self._text, self._watch = text, watch
 
     def __enter__(self) -> None:
-        pass
+        self._watch.start()
 
-    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
-        if error is None or isinstance(error, PluginError):
-            return
-        try:
-            raise PluginError(f"the plug-in {self._text} failed: {described(error)}")
-        except PluginError as plain:
-            plain.__context__ = None  # Dask would pickle the user's error with it
-            raise
-
-
-class _Pickler(cloudpickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        # A cached function would otherwise go by a name that no worker can import.
-        if isinstance(value, CACHED) and is_own(value.__module__):
-            return _cached, (value.__wrapped__, value.cache_parameters())
-        return super().reducer_override(value)
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._watch.stop()
+        message = self._watch.refusal
+        if not message and error is not None and type(error) is not PluginError:
+            message = f"the plug-in {self._text} failed: {described(error)}"
+        if message:
+            try:
+                raise PluginError(message)
+            except PluginError as plain:
+                plain.__context__ = None  # Dask would pickle the user's error with it
+                raise
 
 
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return lru_cache(**parameters)(function)
+def _check_definitions(plugin: Plugin, found: Fingerprint) -> None:
+    for name, old, new in plugin.use.definitions.replaced():
+        if found.reaches(old) and Fingerprint(old).value != Fingerprint(new).value:
+            raise ValueError(
+                f"this study holds an older definition of {name}; make the study again with "
+                "Study.load, or give the new definition another name to keep both"
+            )
 
 
-def _by_value(value: Any, found: Fingerprint) -> bytes:
-    already = cloudpickle.list_registry_pickle_by_value()
-    modules = [module for module in found.own_modules if module.__name__ not in already]
+def _state(loaded: Any) -> bytes | None:
+    """Give all that a copy holds but its functools caches, or None if that cannot be told."""
     try:
-        for module in modules:
-            cloudpickle.register_pickle_by_value(module)
-        buffer = io.BytesIO()
-        _Pickler(buffer).dump(value)
-        return buffer.getvalue()
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
+        return by_value(loaded, set())
+    except (Exception, SystemExit):
+        return None

@@ -4,11 +4,9 @@ import dis
 import hashlib
 import importlib.metadata
 import importlib.util
-import site
 import sys
-import sysconfig
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,10 @@ from typing import Any
 import numpy as np
 
 from sweep.store.keys import PACKAGES, code_version, digest, file_digest
+from sweep.study.importing import is_compiled, is_users_module
+from sweep.study.places import is_installed, is_users_source
+
+from .mentions import Mentions
 
 CACHED: Any = type(cache(len))
 _CLASS_PLUMBING = {
@@ -32,16 +34,40 @@ class Fingerprint:
     Attributes
     ----------
     value : str
-    own_modules : set of modules
+    users_modules : set of modules
         The user's imported modules that the object relies on.
+    mentions : Mentions
     """
 
-    def __init__(self, target: Any) -> None:
-        self.own_modules: set[types.ModuleType] = set()
+    def __init__(self, target: Any, keywords: Mapping[str, Any] | None = None) -> None:
+        self.users_modules: set[types.ModuleType] = set()
+        self.mentions = Mentions(keywords or {})
         self._seen: dict[int, tuple[int, Any]] = {}
-        self.value = digest(self._plain(target))
+        self._paths: list[Path] = []
+        plain = self._plain(target), self._named(dict(sorted((keywords or {}).items())))
+        outputs = self.mentions.outputs
+        places = [
+            file_digest(path) if str(path) not in outputs and path.is_file() else str(path)
+            for path in self._paths
+        ]
+        self.value = digest(plain, places)
+
+    def reaches(self, value: Any) -> bool:
+        return id(value) in self._seen
+
+    def check_imports(self) -> None:
+        """Refuse code that imports the user's modules by name, as a worker may hold old ones."""
+        if self.mentions.names & {"import_module", "__import__"}:
+            for name in filter(_is_users_module_name, self.mentions.texts):
+                raise _late_import("it", name)
+
+    def _named(self, values: Mapping[str, Any]) -> Any:
+        """Walk variables, whose names name no files."""
+        return [(name, self._plain(value)) for name, value in values.items()]
 
     def _plain(self, value: Any) -> Any:
+        if isinstance(value, str | Path):
+            self.mentions.add_text(str(value))
         if value is None or type(value) in (bool, int, float, str):
             return value
         if type(value) in (bytes, bytearray):
@@ -60,26 +86,27 @@ class Fingerprint:
         if kind in (dict, types.MappingProxyType):
             return "dict", [(self._plain(key), self._plain(item)) for key, item in value.items()]
         if kind in (set, frozenset):
-            return "set", sorted(Fingerprint(item).value for item in value)
+            items = sorted(value, key=lambda item: Fingerprint(item).value)
+            return "set", [self._plain(item) for item in items]
         if kind is np.ndarray and not value.dtype.hasobject:
             return str(value.dtype), value.shape, self._plain(value.tobytes())
         if isinstance(value, Path):
-            return file_digest(value) if value.is_file() else str(value)
+            self._paths.append(value)
+            return "path", len(self._paths)
         if isinstance(value, types.ModuleType):
             return self._module(value)
         if isinstance(value, types.CodeType):
             names = value.co_names, value.co_varnames, value.co_freevars
             arity = value.co_argcount, value.co_kwonlyargcount, value.co_flags
-            return self._plain(
-                (value.co_code, value.co_exceptiontable, value.co_consts, names, arity)
-            )
+            compiled = value.co_code, value.co_exceptiontable, value.co_consts
+            return self._plain(compiled), names, arity
         if isinstance(value, types.FunctionType):
             return self._function(value)
         if isinstance(value, type):
-            if installed := self._installed(value.__module__):
+            if installed := self._installed(value):
                 return installed, value.__qualname__
             body = {k: v for k, v in vars(value).items() if k not in _CLASS_PLUMBING}
-            return self._plain((value.__name__, value.__bases__, body))
+            return value.__name__, self._plain(value.__bases__), self._named(body)
         return self._other(value)
 
     def _other(self, value: Any) -> Any:
@@ -92,7 +119,7 @@ class Fingerprint:
         # These wrappers add nothing to what their function gives. Any other may hold state.
         if isinstance(value, staticmethod | classmethod | CACHED):
             return self._plain((type(value).__name__, value.__wrapped__))
-        if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
+        if is_jitted(value):
             return self._plain((type(value), value.py_func, value.targetoptions))
         try:
             reduced = value.__reduce_ex__(4)
@@ -102,50 +129,100 @@ class Fingerprint:
                 "create that inside the function"
             ) from None
         if isinstance(reduced, str):  # known by its name, like a NumPy ufunc
-            return self._installed(getattr(value, "__module__", type(value).__module__)), reduced
+            home = sys.modules.get(_module_name(value))
+            version = self._module(home) if home and is_compiled(home) else self._installed(value)
+            return version, reduced
         parts = tuple(list(part) if isinstance(part, Iterator) else part for part in reduced)
         return self._plain(parts)
 
     def _function(self, function: types.FunctionType) -> Any:
         captured = [cell.cell_contents for cell in function.__closure__ or ()]
-        # The globals name the true home of a decorator's wrapper, which borrows __module__.
-        if installed := self._installed(function.__globals__.get("__name__", "")):
-            if not is_own(function.__module__) and "<locals>" not in function.__qualname__:
+        if installed := self._installed(function):
+            claimed = _package_version((function.__module__ or "").partition(".")[0])
+            if claimed and "<locals>" not in function.__qualname__:
                 return installed, function.__qualname__
             # Made at run time. singledispatch's cache depends on past calls; its registry is all.
             state = getattr(function, "registry", None) or (captured, vars(function))
             return installed, function.__code__.co_qualname, self._plain(state)
         code = list(_instructions(function.__code__))
         for step in code:
-            if step.opname == "IMPORT_NAME" and not self._installed(step.argval):
-                raise ValueError(
-                    f"{function.__name__} imports {step.argval or 'a module'} in its body, where "
-                    "a change would go unnoticed; import it at the top of the file"
-                )
+            if step.opname == "IMPORT_NAME" and not _package_version(step.argval.partition(".")[0]):
+                raise _late_import(function.__name__, step.argval)
+        self.mentions.add_function(function, code)
         names = dict.fromkeys(s.argval for s in code if s.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
         reached = {
             name: function.__globals__[name] for name in names if name in function.__globals__
         }
         defaults = function.__defaults__, function.__kwdefaults__
-        return self._plain((function.__code__, defaults, captured, reached, vars(function)))
+        held = function.__code__, defaults, captured, vars(function)
+        return self._plain(held), self._named(reached)
 
     def _module(self, module: types.ModuleType) -> Any:
-        if installed := self._installed(module.__name__):
+        if installed := self._installed(module):
             return installed, module.__name__
-        return self._plain({k: v for k, v in vars(module).items() if not k.startswith("__")})
+        if is_compiled(module):
+            return file_digest(Path(str(module.__file__)))
+        return self._named(module_contents(module))
 
-    def _installed(self, module_name: str | None) -> str | None:
-        """Give the version of an installed module, or None for the user's own code."""
-        name = module_name or ""
-        version = _package_version(name.partition(".")[0])
-        if version is None and name != "__main__" and name in sys.modules:
-            self.own_modules.add(sys.modules[name])
-        return version
+    def _installed(self, value: Any) -> str | None:
+        """Give the version of the package that defines a value, or None for the user's code."""
+        name = _module_name(value)
+        if not is_users(value):
+            return _package_version(name.partition(".")[0])
+        if name != "__main__" and name in sys.modules and not is_compiled(sys.modules[name]):
+            self.users_modules.add(sys.modules[name])
+        return None
 
 
-def is_own(module_name: str | None) -> bool:
-    """Whether a module is the user's, and not part of an installed package."""
-    return _package_version((module_name or "").partition(".")[0]) is None
+def is_users(value: Any) -> bool:
+    """Whether a module, function or class is the user's, and not an installed package's."""
+    package = _module_name(value).partition(".")[0]
+    # A helper may have the name of an installed package, so its file decides where it has one.
+    if isinstance(value, types.ModuleType):
+        is_namesake = is_users_module(value)
+    else:
+        functions = vars(value).values() if isinstance(value, type) else [value]
+        files = (f.__globals__.get("__file__") for f in functions if _is_function_of(f, package))
+        is_namesake = any(map(is_users_source, filter(None, files)))
+    return is_namesake or _package_version(package) is None
+
+
+def is_jitted(value: Any) -> bool:
+    """Whether numba compiles this function."""
+    return type(value).__module__.startswith("numba.") and hasattr(value, "py_func")
+
+
+def module_contents(module: types.ModuleType) -> dict[str, Any]:
+    """Give what a module defines or imports, without what Python adds."""
+    return {name: value for name, value in vars(module).items() if not name.startswith("__")}
+
+
+def _module_name(value: Any) -> str:
+    if isinstance(value, types.ModuleType):
+        return value.__name__
+    if isinstance(value, types.FunctionType):  # a decorator's wrapper borrows its __module__
+        return value.__globals__.get("__name__", "")
+    return getattr(value, "__module__", type(value).__module__) or ""
+
+
+def _is_function_of(value: Any, package: str) -> bool:
+    is_function = isinstance(value, types.FunctionType)
+    return is_function and _module_name(value).partition(".")[0] == package
+
+
+def _is_users_module_name(name: str) -> bool:
+    package = name.partition(".")[0]
+    if not package.isidentifier() or package == "__main__":
+        return False
+    exists = package in sys.modules or importlib.util.find_spec(package)
+    return bool(exists) and _package_version(package) is None
+
+
+def _late_import(who: str, module: str) -> ValueError:
+    return ValueError(
+        f"{who} imports {module or 'a module'} while it runs, where a change would go unnoticed; "
+        "import it at the top of the file"
+    )
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
@@ -159,12 +236,16 @@ def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
 def _package_version(package: str) -> str | None:
     if package in PACKAGES:
         return code_version((package,))
+    if package == "__main__":
+        return None
     if package in sys.stdlib_module_names:
         return f"Python {sys.version_info.major}.{sys.version_info.minor}"
-    spec = None if package in ("", "__main__") else importlib.util.find_spec(package)
+    if package in sys.modules:
+        spec = getattr(sys.modules[package], "__spec__", None)
+    else:
+        spec = importlib.util.find_spec(package) if package else None
     place = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
-    roots = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("platlib")]
-    if not place or not any(Path(place).is_relative_to(root) for root in roots):
+    if not place or not is_installed(place):
         return None
     # A record lists the hash of every file, so a reinstall under one version number counts too.
     owners = map(importlib.metadata.distribution, _owners().get(package, []))

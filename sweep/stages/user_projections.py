@@ -1,5 +1,7 @@
 """Projections that were simulated elsewhere, as a background or as lesions."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +13,7 @@ from .subjects import FileInput
 # Two simulators of one phantom agree far better; a flipped or shifted body falls below.
 _LEAST_CORRELATION = 0.95
 _FARTHEST_PX = 2.0
+_MOST_NOISE = 0.1  # of the variance that the study adds; the SD then grows by 5%
 
 
 class UserProjections(Recipe):
@@ -40,6 +43,16 @@ class UserProjections(Recipe):
             raise ValueError(f"{self.files[0].path} needs the same windows as the background.")
         counts = counts[list(self.order)]
         return np.concatenate([counts[: self.peaks].sum(0, keepdims=True), counts[self.peaks :]])
+
+    def check_noise(self, noise_per_count: float, scale: float) -> None:
+        """Refuse files whose noise, once they are scaled, matters beside the Poisson noise."""
+        if (share := noise_per_count * scale) > _MOST_NOISE:
+            raise ValueError(
+                f"{self.files[0].path} is noisy: its variance is {share:.0%} of the Poisson noise "
+                f"that the study will add to it, and the limit is {_MOST_NOISE:.0%}. Give "
+                f"noise-free projections, or simulate {math.ceil(share / _MOST_NOISE)} times as "
+                "many photons."
+            )
 
     def check_matches(self, theirs: NDArray[np.float32], ours: NDArray[np.float32]) -> None:
         """Refuse a background that is not of the study's phantom as it lies."""

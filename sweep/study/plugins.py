@@ -1,11 +1,13 @@
 """Naming the user's own algorithm, postfilter or observer in a study."""
 
 import inspect
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import reduce
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     PlainSerializer,
@@ -15,17 +17,27 @@ from pydantic import (
     model_validator,
 )
 
+from .definitions import Definitions
 from .documents import validated
 from .importing import import_afresh
 from .plugin_errors import described
-from .values import File, Section, Whole, folder_of, registered_name
+from .values import Section, Whole, existing_file, folder_of, registered_name
 
 
 class Loaded:
     """A Python object, and the text that stands for it in a manifest."""
 
-    def __init__(self, text: str, target: Any) -> None:
-        self.text, self.target = text, target
+    def __init__(self, given: Any, folder: Path) -> None:
+        self._given, self._folder = given, folder
+        is_name = isinstance(given, str)
+        self.text = given if is_name else f"{getattr(given, '__module__', '')}:{label_of(given)}"
+        self.target = _imported(given, folder) if is_name else given
+        self.definitions = Definitions(self.target)
+
+    def reload(self) -> None:
+        """Import it again, if it was given by name."""
+        if isinstance(self._given, str):
+            self.target = _imported(self._given, self._folder)
 
 
 def label_of(given: Any) -> str:
@@ -38,21 +50,24 @@ def label_of(given: Any) -> str:
 
 
 def _loaded(given: Any, info: ValidationInfo) -> Loaded:
-    if isinstance(given, Loaded):
-        return given
-    if not isinstance(given, str):
-        return Loaded(f"{getattr(given, '__module__', '')}:{label_of(given)}", given)
+    return given if isinstance(given, Loaded) else Loaded(given, folder_of(info))
+
+
+def _imported(given: str, folder: Path) -> Any:
     where, colon, attribute = given.strip().rpartition(":")
     if not (where and colon and attribute):
         raise ValueError(f"{given!r} must be module:object or file.py:object")
     try:
-        return Loaded(
-            given, reduce(getattr, attribute.split("."), import_afresh(where, folder_of(info)))
-        )
+        return reduce(getattr, attribute.split("."), import_afresh(where, folder))
     except KeyboardInterrupt:
         raise
     except BaseException as error:
         raise ValueError(f"cannot load {given!r}: {described(error)}") from error
+
+
+def _file_or_folder(path: Path, info: ValidationInfo) -> Path:
+    found = (folder_of(info) / path.expanduser()).absolute()
+    return found if found.is_dir() else existing_file(path, info)
 
 
 def _dumped(value: Any, info: SerializationInfo) -> Any:
@@ -73,14 +88,14 @@ class Plugin(Section):
     parameters : dict
         Passed as keywords.
     files : dict
-        Files whose contents the results depend on, passed as keywords with absolute paths.
+        Files or folders that the results depend on, passed as keywords with absolute paths.
     reach_slices : int, optional
         For a postfilter: how many slices on each side affect a slice. By default all do.
     """
 
     use: Annotated[Any, PlainValidator(_loaded), PlainSerializer(_dumped)]
     parameters: dict[str, Annotated[Any, PlainSerializer(_dumped)]] = {}
-    files: dict[str, File] = {}
+    files: dict[str, Annotated[Path, AfterValidator(_file_or_folder)]] = {}
     reach_slices: Annotated[Whole, Field(ge=0)] | None = None
 
     @model_validator(mode="before")
@@ -136,6 +151,24 @@ class Plugin(Section):
         if not callable(self.use.target):
             raise ValueError(f"{self} is a {type(self.use.target).__name__}; name a function")
         return inspect.signature(self.use.target)
+
+
+def reloaded(study: Any) -> Any:
+    """Give a study whose plug-ins are what their files hold now, checked again."""
+    plugins = {plugin.use for plugin in _plugins_in(study)}
+    for loaded in plugins:
+        loaded.reload()
+    return study.with_overrides({}) if plugins else study
+
+
+def _plugins_in(value: Any) -> Iterator[Plugin]:
+    if isinstance(value, Plugin):
+        yield value
+    elif isinstance(value, Section | dict):
+        yield from _plugins_in(tuple(dict(value).values()))
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from _plugins_in(item)
 
 
 def observer_from(target: Any, keywords: dict[str, Any]) -> Any:

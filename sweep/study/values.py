@@ -55,14 +55,14 @@ def folder_of(info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder") or Path.cwd()
 
 
-def _existing(path: Path, info: ValidationInfo) -> Path:
+def existing_file(path: Path, info: ValidationInfo) -> Path:
     found = (folder_of(info) / path.expanduser()).absolute()
     if not found.is_file():
         raise ValueError(f"there is no file {found}; paths start from the study file's folder")
     return found
 
 
-File = Annotated[Path, AfterValidator(_existing)]
+File = Annotated[Path, AfterValidator(existing_file)]
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 NOT_BOOLEAN = BeforeValidator(_not_boolean)
 Number = Annotated[float, NOT_BOOLEAN]

@@ -1,5 +1,6 @@
 """Studies on the user's phantoms and projections."""
 
+import re
 import shutil
 
 import numpy as np
@@ -10,6 +11,7 @@ import sweep
 from recon import io
 from recon.io import EnergyWindow, Projections
 from recon.materials import mass_attenuation_cm2_per_g
+from sweep.stages.projection_noise import noise_between_bins, noise_between_views
 
 VOXEL_MM, SHAPE = 10.0, (16, 32, 32)
 CENTRES = [(5 + n % 6, 12 + n % 4, 16 + n % 5) for n in range(10)]
@@ -114,6 +116,7 @@ def test_projections_that_were_moved_are_read_from_their_new_place(project):
     before = names(project, OWN)
     moved = project.rename(project.with_name(f"{project.name}-moved"))
     plan = sweep.plan(load(moved, OWN), moved / "out")
+    plan.store.create()
     next(task for task in plan.tasks if task.kind == "background").work(plan.store)
     assert [readings.name for readings in plan.graph.readings.values()] == before
 
@@ -219,3 +222,67 @@ def test_the_documented_study_runs_on_a_ct_with_labels(shared, client, tmp_path,
     shown = sweep.images(results, iteration=2, fwhm=2)
     assert shown.cases["x"].mean() < 58  # the liver is on the patient's right
     assert results.auc.sel(observer="cnpw").min() > 0.6
+
+
+def rewrite(path, change):
+    counts = change(io.read_projections(path).counts[0]).astype(np.float32)
+    io.write_projections(path, Projections.from_geometry(counts, GEOMETRY))
+
+
+def drawn(mean, counts):
+    return np.random.default_rng(1).poisson(mean * (counts / mean.sum()))
+
+
+@pytest.mark.parametrize("unit", [1, 1e-4, 1e3])
+@pytest.mark.parametrize("counts", [3e4, 3e5, 1e6])
+def test_a_noisy_background_is_refused_with_its_noise(project, counts, unit):
+    rewrite(project / "background.hs", lambda mean: unit * drawn(mean, counts))
+    with pytest.raises(ValueError, match=r"background\.hs is noisy") as caught:
+        names(project, OWN)
+    measured = float(re.search(r"variance is (\d+)%", str(caught.value))[1]) / 100
+    assert measured == pytest.approx(3e5 / counts, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda mean: mean * 1e-6,
+        lambda mean: np.round(mean * 100),
+        lambda mean: drawn(mean, 1e8),
+        lambda _: recon.project(GEOMETRY, labels() * np.random.default_rng(1).random(SHAPE)),
+    ],
+    ids=["small unit", "whole numbers", "many photons", "sharp and textured"],
+)
+def test_a_background_with_next_to_no_noise_is_accepted(project, change):
+    rewrite(project / "background.hs", change)
+    assert names(project, OWN | {"acquisition.counts": 3e6})
+
+
+def test_a_noisy_lesion_is_refused_and_a_sharp_one_is_not(project):
+    rows = ["file,i,j,k"]
+    for number, (z, y, x) in enumerate(CENTRES):
+        lesion = np.zeros(SHAPE)
+        lesion[z - 1 : z + 2, y - 1 : y + 1, x - 1 : x + 1] = 20
+        write_views(project / f"lesion{number}.hs", lesion)
+        rewrite(project / f"lesion{number}.hs", lambda _, a=lesion: recon.project(GEOMETRY, a))
+        rows.append(f"lesion{number}.hs,{z},{y},{x}")
+    (project / "centres.csv").write_text("\n".join(rows))
+    assert names(project, OWN | {"phantom.centres": "centres.csv"})
+    rewrite(project / "lesion7.hs", lambda mean: drawn(mean, mean.sum()))
+    with pytest.raises(ValueError, match=r"lesion7\.hs is noisy"):
+        names(project, OWN | {"phantom.centres": "centres.csv"})
+
+
+@pytest.mark.parametrize("measure", [noise_between_bins, noise_between_views])
+def test_noise_is_measured_in_other_simulators_files(shared, measure):
+    poisson, simind, analytic = (
+        io.read_projections(shared / "formats" / name).counts[0]
+        for name in (
+            "stir/parallel/input.hs",
+            "simind_v7/native.h00",
+            "stir_oracle/ccw30_noncircular.hs",
+        )
+    )
+    assert measure(poisson) == pytest.approx(1, rel=0.1)
+    for counts in (simind, analytic):
+        assert measure(counts) * 1e7 / counts.sum() < 0.1
