@@ -164,8 +164,8 @@ class Cells:
         return table.merge(ranks, how="left", on=dims)
 
     def for_csv(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Leave a setting empty where it does not apply, as :func:`sweep.best` does."""
-        return table.replace({dim: {NOT_APPLICABLE: None} for dim in self.strategy if "." in dim})
+        """Leave a setting of that table empty where it is not used, as :func:`sweep.best` does."""
+        return self.strategies.blanked(table.assign(**self._in_grid.reset_index(drop=True)))
 
     def name(self, labels: Labels) -> str:
         """Name a strategy by the settings that tell it from the others."""
@@ -173,19 +173,20 @@ class Cells:
 
     def shared_labels(self, rows: pd.DataFrame, free: Sequence[str | None]) -> str:
         """Say what the rows have in common."""
+        shown = self._shown(rows)
         dims = self.naming + self.conditions
-        same = [dim for dim in dims if dim not in free and rows[dim].nunique() == 1]
-        firsts = map(self.strategies.shown, records(rows.drop_duplicates("reconstruction")))
-        return max((describe(row, same) for row in firsts), key=len)
+        same = [dim for dim in dims if dim not in free and shown[dim].nunique() == 1]
+        return describe(records(shown[:1])[0], same)
 
-    def own_labels(self, rows: pd.DataFrame, free: Sequence[str | None]) -> dict[str, str]:
+    def labels_by_block(self, rows: pd.DataFrame, free: Sequence[str | None]) -> dict[str, str]:
         """Say where each reconstruction sits, in the fixed dimensions that they do not share."""
-        apart = [dim for dim in self.strategy if dim not in free and rows[dim].nunique() > 1]
-        firsts = records(rows.drop_duplicates("reconstruction")) if apart else []
-        texts = {
-            row["reconstruction"]: describe(self.strategies.shown(row), apart) for row in firsts
-        }
-        return {name: text for name, text in texts.items() if text}
+        shown = self._shown(rows)
+        apart = [dim for dim in self.strategy if dim not in free and shown[dim].nunique() > 1]
+        firsts = records(shown.drop_duplicates("reconstruction"))
+        return {row["reconstruction"]: text for row in firsts if (text := describe(row, apart))}
+
+    def _shown(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(map(self.strategies.shown, records(rows)))
 
 
 def records(table: pd.DataFrame) -> list[Any]:

@@ -64,7 +64,7 @@ class Chart:
             "caption",
             what=self._explanation(),
             shared=self._cells.shared_labels(self.rows, self._free),
-            own=self._cells.own_labels(self.rows, self._free),
+            by_block=self._cells.labels_by_block(self.rows, self._free),
             realizations=len(self._cells.realizations),
             counts=cells.status.value_counts().to_dict() | {"all": len(self.rows)},
             notes=self._footnotes(footnotes(records(scores))),

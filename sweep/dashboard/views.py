@@ -28,7 +28,8 @@ class Selectors:
             fixed = dim not in free and (dim == "reconstruction" or dim in cells.swept(rows))
             choice.widget.visible = fixed
             if fixed:
-                labels[dim] = choice.offer(cells.labels_in(rows, dim))
+                used = [label for label in cells.labels_in(rows, dim) if label in cells.labels[dim]]
+                labels[dim] = choice.offer(used)
                 rows = rows[rows[dim] == labels[dim]] if dim == "reconstruction" else rows
         return labels
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from sweep.store.files import Store
 
-from .reader import StoreReader, digest, take
+from .reader import StoreReader, take
 
 Source = xr.Dataset | StoreReader | str | os.PathLike[str]
 _ONLY_SEL = "source must be a sweep's folder, or its results with at most a .sel."
@@ -60,7 +60,7 @@ def select(source: Source, reader: StoreReader | None = None) -> Selection:
     folder = Path(source.encoding["source"]).parent
     reader = reader or StoreReader(Store.existing(folder), int(source.attrs["revision"]))
     # The readings come from the folder, so it must still hold the study behind these results.
-    if "digest" in source.attrs and source.attrs["digest"] != digest(reader.manifest()[1]):
+    if "digest" in source.attrs and source.attrs["digest"] != reader.strategies().digest:
         raise ValueError(
             f"source has the results of a study that {folder} no longer holds; open it again."
         )
@@ -77,6 +77,8 @@ def select(source: Source, reader: StoreReader | None = None) -> Selection:
         stored = reader.areas(chosen.values.ravel().tolist())
         if (abs(results.a_l.values.ravel() - stored) > 0).any():
             raise ValueError(f"{_ONLY_SEL} Some of these areas are not those in {folder}.")
+    if "status" in results:  # an earlier release's results.nc lists copies of strategies as done
+        results["status"] = results.status.where(chosen.values != "", "not requested")
     return Selection(reader, results.assign(file=(dims, chosen.values)), dropped)
 
 

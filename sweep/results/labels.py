@@ -78,7 +78,7 @@ def error_bars(cells: "pd.DataFrame") -> tuple["pd.Series", "pd.Series"]:
 
 def limit_mark(cell: Mapping[str, Any]) -> str:
     """Give the sign that `footnotes` explains, for a cell at ceiling or at floor."""
-    return "*" if cell["at_ceiling"] else "°" if cell["at_floor"] else ""
+    return "*" if cell["at_ceiling"] else "†" if cell["at_floor"] else ""
 
 
 def cell_text(cell: Mapping[str, Any]) -> str:
@@ -95,14 +95,14 @@ def why_no_error(cell: Mapping[str, Any]) -> str:
 
 def footnotes(cells: Iterable[Mapping[str, Any]]) -> list[str]:
     """Explain the signs and the missing errors among some cells."""
-    limits = {"*": AT_CEILING, "°": AT_FLOOR}
+    limits = {"*": AT_CEILING, "†": AT_FLOOR}
     notes = set()
     for cell in cells:
         if mark := limit_mark(cell):
             notes.add(f"{mark} {limits[mark]}")
         if reason := why_no_error(cell):
-            notes.add(f"Where there is no error: {reason}")
-    return sorted(notes)
+            notes.add(f"Without an error: {reason}")
+    return sorted(notes, key=lambda note: (note[0] not in limits, note))
 
 
 class Verdict(NamedTuple):

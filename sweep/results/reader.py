@@ -1,6 +1,5 @@
 """Reading a store's cells, each file once, while a run may still be adding to them."""
 
-import hashlib
 import json
 import os
 import threading
@@ -63,7 +62,7 @@ class StoreReader:
             now = ()  # Manifest.read says what is missing
         if (known := self._study) is None or known[0] != now:
             strategies = Strategies(Manifest.read(self.store, revision))
-            if known and self._pinned and digest(strategies.manifest) != digest(known[1].manifest):
+            if known and self._pinned and strategies.digest != known[1].digest:
                 raise ValueError(f"{self.store.folder} now holds another study; open it again.")
             with self._lock:
                 self._summaries, self._cells, self._pooled = {}, {}, {}
@@ -107,7 +106,8 @@ class StoreReader:
         """Give the results as they are now. Naming some ``labels`` reads only their cells."""
         import xarray as xr
 
-        revision, manifest = self.manifest()
+        revision, strategies = self._current()
+        manifest = strategies.manifest
         files = take(self._files_of(manifest), labels or {})
         requested, dims = files.values != "", list(manifest.coords)
         names = files.values[requested].tolist()
@@ -131,7 +131,7 @@ class StoreReader:
             "units": json.dumps({dim: unit_of(dim) for dim in dims if unit_of(dim)}),
             "store_format": FORMAT,
             "revision": revision,
-            "digest": digest(manifest),
+            "digest": strategies.digest,
         }
         results = xr.Dataset(variables, files.coords, attrs)
         results.encoding["source"] = os.fspath(self.store.folder / RESULTS)
@@ -164,11 +164,6 @@ class StoreReader:
                 except DamagedFileError as error:
                     damaged[name] = str(error)
         return damaged
-
-
-def digest(manifest: Manifest) -> str:
-    """Give a hash of all that determines a study's cells."""
-    return hashlib.sha256(" ".join(manifest.readings).encode()).hexdigest()
 
 
 def take(labelled: Labelled, labels: Mapping[str, Sequence[Any]]) -> Labelled:

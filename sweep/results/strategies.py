@@ -5,6 +5,7 @@ does not use: another block's, or the width of a scatter filter that is switched
 cells are then copies, and only the first is kept.
 """
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -27,12 +28,15 @@ class Strategies:
     ----------
     manifest : Manifest
         Without the copies.
+    digest : str
+        A hash of all that determines the study's cells.
     dims : list of str
         The dimensions whose labels choose a strategy.
     """
 
     def __init__(self, manifest: Manifest) -> None:
         self._coords, (_, self.dims) = manifest.coords, split_dims(manifest.coords)
+        self.digest = hashlib.sha256(" ".join(manifest.readings).encode()).hexdigest()
         positions, files = np.array(manifest.positions), np.array(manifest.readings, object)
         at = dict(zip(self._coords, np.unravel_index(positions, manifest.shape), strict=True))
         self._unused_by_block = {

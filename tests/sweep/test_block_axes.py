@@ -1,10 +1,12 @@
 """An axis that applies to some strategies only."""
 
-import json
 import re
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
+import xarray as xr
 from bokeh.models import Div, GlyphRenderer
 
 import sweep
@@ -35,6 +37,19 @@ def test_each_strategy_is_there_once_with_its_own_settings(results, tmp_path):
     assert sorted(part.analysis.design["strategies"]) == sorted(NAMES)
 
 
+def test_the_first_release_stored_copies_and_they_are_left_out(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("stores") / "format-1-copies.zip", tmp_path)
+    written = xr.load_dataset(tmp_path / "results.nc")
+    assert (written.status == "done").sum() == 72
+    assert (written.a_l_se == 0).any()
+    for source in (tmp_path, written):
+        pooled, ranking = sweep.pool(source), sweep.best(source)
+        assert (pooled.status == "done").sum() == len(ranking) == 60
+        assert ranking.strategy.nunique() == 10
+        assert not (pooled.a_l_se == 0).any()
+        assert pooled.at_floor.sel(contrast=0).sum() == 20
+
+
 def test_the_terminal_shows_no_setting_that_a_block_lacks(results, capsys):
     print_results(results)
     lines = capsys.readouterr().out.splitlines()
@@ -47,7 +62,9 @@ def test_a_figure_has_one_point_for_the_other_block(results):
     (points,) = (source.data["cell"] for source in sources if "cell" in source.data)
     assert [name for name in points if "Smooth" in name] == ["Smooth, cnpw"]
     assert len(points) == 3
-    assert "Smooth" not in json.dumps([div.text for div in layout.select({"type": Div})])
+    (caption,) = (div.text for div in layout.select({"type": Div}))
+    assert "<b>OSEM</b> at FWHM 0" in caption
+    assert "Smooth" not in caption
 
 
 def test_a_setting_of_a_step_that_is_off_makes_no_copies(tiny, client, tmp_path):
