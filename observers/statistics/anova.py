@@ -123,6 +123,8 @@ def factorial_anova(
     terms, tested_against = [], {}
     for axes, term in effects.items():
         error = residual if random is None or random in axes else untested((*axes, random))
+        if error.df == df and len(axes) == order == len(factors) - 1:
+            error = residual  # which is that very interaction
         if error.mean_sq <= NO_VARIANCE:
             raise NotApplicable(f"{error.term} has no variance to test against.")
         f = term.mean_sq / error.mean_sq
