@@ -16,7 +16,7 @@ from sweep.cli import app, exchange
 from sweep.cli.reconstruct import reconstruct
 
 CELL = {"iteration": 3, "fwhm": 0}
-SCORES = ["a_l", "a_l_se", "auc", "auc_se", "correct_fraction"]
+SCORES = ["a_l", "a_l_se", "auc", "auc_se", "correct_fraction", "at_floor", "n_pairs"]
 
 
 def observed(folder, **options):
@@ -62,7 +62,7 @@ def test_observing_an_export_reproduces_the_sweep(finished, exported):
     assert "Left out: observer ch needs at least 8" in found.notes
     assert_same_scores(found, expected.sel(CELL))
     assert found.a_l.dims == expected.squeeze("contrast").a_l.dims
-    assert set(found) == {*expected, "best", "tied"}
+    assert set(found) == {*expected, "best", "tied", "caveat"}
 
 
 def test_exported_projections_reconstruct_to_the_sweeps_slices(exported):
@@ -81,20 +81,20 @@ def test_the_reconstruct_command_reads_exported_projections(exported, tmp_path):
 
 def test_axes_realizations_clusters_and_display_are_followed(tiny, client, tmp_path):
     changes = {
-        "lesions.locations": 8,
+        "lesions.locations": 20,
         "lesions.training": 4,
         "lesions.per_volume": 2,
         "lesions.min_gap_slices": 1,
         "axes.iteration": 1,
         "axes.fwhm": 0,
-        "axes.contrast": [1, 3],
+        "axes.contrast": [0.5, 1],
         "axes.realization": [0, 1],
         "axes.observer": "vs",
         "axes.acquisition.counts": [5e5, 2e6],
         "axes.reading.displayed": [False, True],
     }
     results = sweep.submit(tiny(changes), tmp_path / "run", client=client).result()
-    cell = results.sel({"contrast": 3, "realization": 1, "acquisition.counts": 2e6})
+    cell = results.sel({"contrast": 1, "realization": 1, "acquisition.counts": 2e6})
     plain, shown = (cell.sel({"reading.displayed": flag}) for flag in (False, True))
     folder = sweep.export(plain, tmp_path / "plain", projections=True)
     assert_projections_give_the_slices(folder, [15], iterations=1)
