@@ -1,11 +1,18 @@
 """Lengths and memory that suit the kernels' vectors, without importing numba."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float32]
+Views = NDArray[np.intp]
+# Overwrites a part of the back-projected ratio with that part of the next image.
+Update = Callable[[Floats, slice], None]
+# Takes (image, views, update, out): writes ``H' (counts / (H image + scatter))`` over those views
+# to out, and updates that.
+Step = Callable[[Floats, Views, Update, Floats], None]
 
 # A bin that expects fewer counts than this is left out, so that no ratio can overflow.
 SMALLEST_MEAN = 1e-20

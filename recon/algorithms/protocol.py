@@ -1,21 +1,13 @@
 """What an algorithm needs of a system model H, and what it yields."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recon._layout import Floats
+from recon._layout import Floats, Step, Views
 from recon.projection.columns import ColumnLayout
-
-Views = NDArray[np.intp]
-# Overwrites a part of the back-projected ratio with that part of the next image.
-Update = Callable[[Floats, slice], None]
-# Takes (image, views, update, out): writes ``H' (counts / (H image + scatter))`` over those views
-# to out, and updates that.
-Step = Callable[[Floats, Views, Update, Floats], None]
 
 
 class Operator(Protocol):

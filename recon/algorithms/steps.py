@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recon._layout import SMALLEST_MEAN, Floats
-from recon.algorithms.protocol import Operator, Step, Steps, Update, Views
+from recon._layout import SMALLEST_MEAN, Floats, Step, Update, Views
+from recon.algorithms.protocol import Operator, Steps
 from recon.projection.columns import ColumnLayout, checked
 
 

@@ -8,8 +8,7 @@ import numpy as np
 import psutil
 from numpy.typing import ArrayLike, NDArray
 
-from recon._layout import Floats, aligned_empty, round_up
-from recon.algorithms.protocol import Step, Update
+from recon._layout import Floats, Step, Update, aligned_empty, round_up
 from recon.geometry import Collimator, Geometry
 from recon.projection import kernels
 from recon.projection.attenuation import CLEAR, Attenuation

@@ -1,18 +1,27 @@
 """A job's progress in a terminal, a notebook or a log."""
 
 import time
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-if TYPE_CHECKING:
-    from .job import Job
+from sweep.store.progress import Progress as Report
 
 _LOG_EVERY_S = 30.0
 
 
-def follow(job: "Job") -> None:
+class Cancellable(Protocol):
+    """What following needs of a job."""
+
+    progress: Report
+
+    def wait(self, timeout: float | None = None) -> bool: ...
+
+    def cancel(self) -> None: ...
+
+
+def follow(job: Cancellable) -> None:
     """Show progress until the job ends. An interrupt cancels it."""
     console = Console(stderr=True)
     try:
