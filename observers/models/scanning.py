@@ -38,6 +38,7 @@ class ChannelObserver:
     channels: Channels = DOG
     rating_noise: float = 0.0
     channel_noise: float = 0.0
+    signal_radius_px: int = SIGNAL_RADIUS_PX
     prewhitens: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -64,7 +65,7 @@ class ChannelObserver:
 
     def fit(self, training: Training) -> "ChannelReader":
         """Learn the mean lesion."""
-        return ChannelReader(self, mean_signal(training), _whole_region)
+        return ChannelReader(self, mean_signal(training, self.signal_radius_px), _whole_region)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,8 +104,8 @@ class ChannelReader:
 
     Attributes
     ----------
-    signal : ndarray of shape (21, 21)
-        The mean lesion, s.
+    signal : ndarray
+        The mean lesion, s, out to the observer's ``signal_radius_px``.
     channel_signal : ndarray of shape (n_channels,)
         Its channel outputs, v.
     """
@@ -112,7 +113,7 @@ class ChannelReader:
     def __init__(self, observer: ChannelObserver, signal: NDArray, search: Search) -> None:
         self.observer = observer
         self.signal = signal
-        responses = observer.channels.responses(SIGNAL_RADIUS_PX)
+        responses = observer.channels.responses(observer.signal_radius_px)
         self.channel_signal = (responses * signal).sum(axis=(1, 2))
         self._search = search
         self._templates: dict[int, _LocalTemplates] = {}

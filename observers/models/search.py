@@ -10,10 +10,9 @@ from scipy import fft
 from .focal_points import focal_points, strict_peaks
 from .protocol import Training
 from .scanning import ChannelObserver, ChannelReader, standard_normal
-from .signal import SIGNAL_RADIUS_PX, excess_at_sites, mean_signal, window
+from .signal import excess_at_sites, mean_signal, window
 
 _FEATURES = ("matched-filter", "intensity")
-_RIM = 2 * SIGNAL_RADIUS_PX
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +33,7 @@ class VisualSearch(ChannelObserver):
 
     def fit(self, training: Training) -> ChannelReader:
         """Learn the mean lesion and, for search noise, how noisy the feature is."""
-        signal = mean_signal(training)
+        signal = mean_signal(training, self.signal_radius_px)
         return ChannelReader(self, signal, _FocalSearch(self, signal, training))
 
 
@@ -42,11 +41,12 @@ class _FocalSearch:
     def __init__(self, observer: VisualSearch, signal: NDArray, training: Training) -> None:
         self._matched = observer.feature == "matched-filter"
         self._template = signal / (np.linalg.norm(signal) or 1)
+        self._radius = observer.signal_radius_px
         self._spectra: dict[tuple[int, int], NDArray] = {}
         self._noise_sd = 0.0
         if observer.search_noise:
-            reach = 5  # an 11 x 11 sample of each training image's noise
-            rim = SIGNAL_RADIUS_PX if self._matched else 0
+            reach = self._radius // 2  # of the sample of each training image's noise
+            rim = self._radius if self._matched else 0
             noise = excess_at_sites(training, "absent", reach + rim)
             if self._matched:
                 side = 2 * reach + 1
@@ -68,8 +68,8 @@ class _FocalSearch:
         feature = self._feature(image, 0, 0, image.shape)
         if self._noise_sd:
             # Lesion-sized blobs: white noise would make a focal point of every fifth pixel.
-            white = standard_normal(rng, (image.shape[0] + _RIM, image.shape[1] + _RIM))
-            blobs = self._correlate(white, SIGNAL_RADIUS_PX, SIGNAL_RADIUS_PX, image.shape)
+            white = standard_normal(rng, tuple(side + 2 * self._radius for side in image.shape))
+            blobs = self._correlate(white, self._radius, self._radius, image.shape)
             feature = feature + self._noise_sd * blobs
         return np.flatnonzero(focal_points(feature, region))
 
@@ -82,9 +82,9 @@ class _FocalSearch:
 
     def _correlate(self, image: NDArray, top: int, left: int, shape: tuple[int, ...]) -> NDArray:
         """Correlate with the template in one rectangle, with zeros beyond the image."""
-        height, width = (fft.next_fast_len(side + _RIM, real=True) for side in shape)
+        height, width = (fft.next_fast_len(side + 2 * self._radius, real=True) for side in shape)
         size = (height, width)
         if size not in self._spectra:
             self._spectra[size] = fft.rfft2(self._template, size).conj()
-        spectrum = fft.rfft2(window(image, top - SIGNAL_RADIUS_PX, left - SIGNAL_RADIUS_PX, size))
+        spectrum = fft.rfft2(window(image, top - self._radius, left - self._radius, size))
         return fft.irfft2(spectrum * self._spectra[size], size)[: shape[0], : shape[1]]

@@ -49,8 +49,8 @@ def excess_at_sites(training: Training, kind: str, reach_px: int) -> NDArray[np.
     return excess
 
 
-def mean_signal(training: Training) -> NDArray[np.float64]:
-    """Average the training lesions, each centred on its site; zero beyond `SIGNAL_RADIUS_PX`."""
-    offsets = np.arange(-SIGNAL_RADIUS_PX, SIGNAL_RADIUS_PX + 1)
-    disc = offsets[:, None] ** 2 + offsets**2 <= SIGNAL_RADIUS_PX**2
-    return excess_at_sites(training, "present", SIGNAL_RADIUS_PX).mean(axis=0) * disc
+def mean_signal(training: Training, radius_px: int = SIGNAL_RADIUS_PX) -> NDArray[np.float64]:
+    """Average the training lesions, each centred on its site; zero beyond the radius."""
+    offsets = np.arange(-radius_px, radius_px + 1)
+    disc = offsets[:, None] ** 2 + offsets**2 <= radius_px**2
+    return excess_at_sites(training, "present", radius_px).mean(axis=0) * disc
