@@ -11,7 +11,7 @@ import sweep
 from benchmarks.timing import command
 from sweep.store.progress import Progress
 
-SCALED = ["lesions.min_separation_px=1", "axes.observer=[cnpw,vs]"]
+SCALED = ["axes.observer=[cnpw,vs]"]
 
 
 def run(study, folder, *overrides, workers=2, **options):
@@ -50,7 +50,7 @@ def growth(scratch):
 
 def noise_seconds(plan):
     """Time the noisy projections that each reconstruction task makes first."""
-    scan = next(iter(plan.graph.blocks.values()))[0].pairs[0].present.scan
+    scan = next(iter(plan.graph.readings.values())).cases.test.present.volumes[0].scan
     draw = partial(scan.windows, plan.store, with_flanks=True)
     return min(timeit.repeat(draw, number=1, repeat=5))
 

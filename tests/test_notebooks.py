@@ -15,11 +15,9 @@ COARSE = {
     "acquisition.oversampling": 1,
     "acquisition.views": 30,
     "phantom.slices": None,
-    "phantom.biodistributions": 1,
     "lesions.locations": 16,
     "lesions.training": 6,
     "lesions.diameter_mm": 16,
-    "lesions.min_separation_px": 1,
     "reading.covariance_cases": 10,
 }
 SCATTER = COARSE | {"acquisition.photons": 50_000, "acquisition.lesion_photons": 1000}

@@ -128,6 +128,8 @@ def status(folder: Folder) -> None:
 
 
 def _print_plan(planned: "Plan") -> None:
+    from sweep.results.labels import resolved_text
+
     print(f"cells            {planned.cells:,}, of which {planned.cells_done:,} are done")
     shares = planned.shares()
     total = sum(share.volumes - share.shared for share in shares.values())
@@ -137,6 +139,10 @@ def _print_plan(planned: "Plan") -> None:
         print(f"  {name:<14} {share.volumes:,}{shared}")
     print(f"memory           about {planned.worker_gb:.1f} GB a worker")
     print(f"disk             about {planned.disk_gb:.2f} GB more")
+    print()
+    for setting, value in planned.resolved.items():
+        print(f"{setting:<31} {resolved_text(value)}")
+    print()
 
 
 def _load(study: str, overrides: list[str] | None) -> "sweep.Study":

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from ..store.keys import PACKAGES, Recipe, code_version
+from ..store.keys import PACKAGES, code_version, keyed_sources
 
 
 class ClusterError(RuntimeError):
@@ -23,8 +23,7 @@ class Expectation(NamedTuple):
     @classmethod
     def of_this_process(cls, *, same_install: bool = False, token: str | None = None) -> Self:
         """Expect the code that the keys stand for, and of another install all other code too."""
-        keyed = list(dict.fromkeys(kind.sources for kind in Recipe.__subclasses__()))
-        paths = keyed if same_install else [PACKAGES, *keyed]
+        paths = keyed_sources() if same_install else [PACKAGES, *keyed_sources()]
         return cls(tuple((sources, code_version(sources)) for sources in paths), token)
 
 

@@ -60,7 +60,7 @@ class CaseSet:
         if not self.files:
             raise ValueError(f"{self.name} has no finished cell yet.")
         self.readings = {who: cells.reader.cell(name) for who, name in self.files.items()}
-        self.images = images_of(cells.store, next(iter(self.files.values())))
+        self.images = images_of(cells.reader, next(iter(self.files.values())))
         self.first: Cell = next(iter(self.readings.values()))
         self.numbers: list[int] = self.first.numbers.tolist()
 
@@ -116,7 +116,8 @@ class SliceChart:
         if which == "anatomy":
             pixels, white, unit = anatomy, float(anatomy.max()), "Attenuation (1/cm)"
         else:
-            pixels, white = images.image(number, which), images.white_level(number)
+            pixels = images.image(number, which)
+            white = max(float(images.image(number, side).max()) for side in ("absent", "present"))
             unit = "Counts per view per voxel"
 
         def mm(index: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from sweep.results.labels import error_bars, footnotes, verdicts
+from sweep.results.labels import error_bars, footnotes, resolved_text, verdicts
 from sweep.store.progress import Progress, Tally
 
 from .cells import Cells, records
@@ -53,6 +53,8 @@ def areas(cells: Cells, scores: pd.DataFrame) -> str:
 def settings(cells: Cells) -> str:
     """List every setting of the study, defaults included, and the versions that ran it."""
     sections: dict[str, list[tuple[str, str]]] = {}
+    if resolved := cells.manifest.resolved:
+        sections["resolved"] = [(name, resolved_text(value)) for name, value in resolved.items()]
     for key, value in (cells.manifest.study | {"versions": cells.manifest.versions}).items():
         if isinstance(value, dict):
             sections[key] = _entries(value)

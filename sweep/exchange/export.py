@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.graph.camera import default_grid
 from sweep.results.dataset import Source, select
 from sweep.results.images import images
 from sweep.results.reader import take
 from sweep.results.spreadsheets import write_csv
 from sweep.stages.images import CaseImages
 from sweep.store.files import free_bytes
+from sweep.store.manifest import Manifest
 
 from .scans import Scans
 
@@ -61,8 +63,10 @@ def export(
     shown, (cell, file) = images(source, labels), _first_cell(results, labels)
     study = reader.manifest()[1].study
     displayed = cell.get("reading.displayed", study["reading"]["displayed"])
-    scans = Scans(reader.store, study, cell, shown.source) if projections else None
+    scans = Scans(shown, reader.manifest()[1], file) if projections else None
     truth = _truth(shown, reader.cell(file).radius_px)
+    if (scale := _observer_scale(reader.manifest()[1], shown.source.voxel_mm)) != 1:
+        truth["observer_scale"] = scale
     about = {"cell": cell, "voxel_mm": shown.source.voxel_mm, "displayed": displayed}
     shape = (len(truth), *shown.region(0).shape)
     _check_room(out, math.prod(shape) * _BYTES_PER_PIXEL + (scans.size_bytes if scans else 0))
@@ -90,6 +94,13 @@ def _first_cell(results: xr.Dataset, labels: dict[str, Any]) -> tuple[dict[str, 
     cell = chosen.isel(dict(zip(chosen.status.dims, position, strict=True)))
     dims = [str(dim) for dim in chosen.status.dims if dim != "observer"]
     return {dim: cell[dim].item() for dim in dims}, cell.file.item()
+
+
+def _observer_scale(manifest: Manifest, voxel_mm: float) -> float:
+    """Give what `observe` needs to size its observers as the sweep did."""
+    if manifest.as_given is None:  # format 1 had the same pixels on every grid
+        return 1.0
+    return default_grid(manifest.study["phantom"][0].get("name")).voxel_mm / voxel_mm
 
 
 def _check_room(out: Path, size_bytes: int) -> None:

@@ -93,7 +93,10 @@ def observe(
         searched, where = stacks.given_regions(regions, shape, cases), "the regions given"
     stacks.check_findable(searched, cases, radius_px)
 
-    found = [read_images(named, each.load(cases), searched, cases, seed) for each in strategies]
+    found = [
+        read_images(named, each.load(cases), searched, cases, radius_px, seed)
+        for each in strategies
+    ]
     scores = Scores([each.name for each in strategies], [*named], np.stack(found), cases, radius_px)
     if readings is not None:
         with Path(readings).open("x", encoding="utf-8", newline="") as file:

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 import observers
 from observers.models.scanning import ChannelObserver
+from sweep.evaluations.lroc import READING, Lroc
+from sweep.graph.lengths import Lengths
 from sweep.methods import registry
-from sweep.stages.randomness import stream_at
-from sweep.stages.read import READING, checked_reading
 from sweep.study.documents import suggestion
 from sweep.study.plugins import Plugin
+from sweep.study.settings import Reading
 
 from .stacks import Images
 from .truth import Truth
@@ -23,14 +24,15 @@ def chosen_observers(
     given: Any, truth: Truth, has_backgrounds: bool
 ) -> tuple[dict[str, Any], list[str]]:
     """Give the observers by name, and notes on the default ones that the data cannot serve."""
+    settings = Lengths(1.0, truth.observer_scale).observer_settings(Reading())
     if given is None:
         names = ("ch", "cnpw", "vs") if has_backgrounds else ("ch", "cnpw-bks")
-        named = {name: registry.build("observer", name) for name in names}
+        named = {name: registry.build("observer", name, **settings) for name in names}
     elif isinstance(given, Mapping):
-        named = {str(name): _observer(each)[1] for name, each in given.items()}
+        named = {str(name): _observer(each, settings)[1] for name, each in given.items()}
     else:
         listed = given if isinstance(given, list | tuple) else [given]
-        if len(named := dict(map(_observer, listed))) < len(listed):
+        if len(named := dict(_observer(each, settings) for each in listed)) < len(listed):
             raise ValueError("observer lists one name twice; give each once, or a dict of them.")
     if not named:
         raise ValueError("observer is empty; name at least one.")
@@ -45,21 +47,21 @@ def chosen_observers(
     return able, [f"Left out: {lack}" for lack in lacks.values()]
 
 
-def _observer(given: Any) -> tuple[str, Any]:
+def _observer(given: Any, settings: dict[str, Any]) -> tuple[str, Any]:
     if isinstance(given, str) and ":" not in given:
         if (name := given.strip().lower()) not in registry.names("observer"):
             remedy = suggestion(name, registry.names("observer"))
             raise ValueError(f"observer {given!r} is no built-in name nor module:object; {remedy}")
-        return name, registry.build("observer", name)
+        return name, registry.build("observer", name, **settings)
     plugin = Plugin.of(given)
     return plugin.label, plugin.observer()
 
 
-def _channels(observer: Any) -> observers.Channels | None:
+def _channels(observer: Any, truth: Truth) -> observers.Channels | None:
     """Give the channels whose covariance an observer needs, if it needs more than a mean."""
     if isinstance(observer, ChannelObserver):
         return observer.channels if observer.needs_covariance else None
-    return observers.DOG
+    return Lengths(1.0, truth.observer_scale).channels(Reading())
 
 
 def _needs_statistics(observer: Any) -> bool:
@@ -74,7 +76,7 @@ def _unmet_need(observer: Any, truth: Truth, has_backgrounds: bool) -> str | Non
         )
     needed = np.where(truth.training & truth.present & (not has_backgrounds), 1, 0)
     if _needs_statistics(observer):
-        needed[~truth.training] = observers.min_covariance_samples(_channels(observer))
+        needed[~truth.training] = observers.min_covariance_samples(_channels(observer, truth))
     available = np.bincount(truth.groups, truth.samples).astype(int)[truth.groups]
     if (short := needed - available).max() <= 0:
         return None
@@ -95,6 +97,7 @@ def read_images(
     stacks: tuple[Images, Images | None],
     regions: NDArray[np.bool_],
     truth: Truth,
+    radius_px: float,
     seed: int,
 ) -> NDArray[np.void]:
     """Give the readings ``(observer, image)``; those of training images stay zero."""
@@ -102,14 +105,15 @@ def read_images(
     training = _training(images, backgrounds, truth)
     found = np.zeros((len(named), len(truth)), READING)
     for (name, observer), readings in zip(named.items(), found, strict=True):
+        search = Lroc(observer, _channels(observer, truth), radius_px, seed)
         with _blaming(name, backgrounds is not None):
-            reader = observer.fit(training)
+            reader = search.fit(training)
             for image, statistics in _test_images(observer, images, regions, truth):
                 exact = None if backgrounds is None else backgrounds[image]
                 background = observers.Background(exact, statistics)
-                rng = stream_at(seed, "internal-noise", image)
-                reading = reader.read(images[image], regions[image], background, rng)
-                readings[image] = checked_reading(reading, regions[image])
+                readings[image] = search.read(
+                    reader, images[image], regions[image], background, image
+                )
     return found
 
 
@@ -118,7 +122,7 @@ def _blaming(name: str, has_backgrounds: bool) -> Iterator[None]:
     """Say which observer failed: it may be the user's own."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         hint = "" if has_backgrounds else " If it uses background.exact, give backgrounds."
         cause = f"{type(error).__name__}: {error}".rstrip(".")
         raise ValueError(f"observer {name} failed with {cause}.{hint}") from error
@@ -154,7 +158,7 @@ def _test_images(
             yield from ((image, None) for image in tested)
             continue
         statistics = everywhere = observers.background_statistics(
-            images[own & truth.samples], regions[tested].any(axis=0), _channels(observer)
+            images[own & truth.samples], regions[tested].any(axis=0), _channels(observer, truth)
         )
         for image in tested:
             if not np.array_equal(region := regions[image], statistics.region):

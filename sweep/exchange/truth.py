@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from observers import flag_column, missing_cells, numeric_column, read_table, refuse_cells
-from sweep.stages.randomness import stream_at
+from sweep.store.randomness import stream_at
 
 Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 _REQUIRED = ("image", "truth", "site_x", "site_y")
-_OPTIONAL = ("training", "pair", "cluster", "slice", "group", "radius_px")
+_OPTIONAL = ("training", "pair", "cluster", "slice", "group", "radius_px", "observer_scale")
 _TRAINING_ONE_IN = 3
 
 
@@ -36,6 +36,8 @@ class Truth:
     groups : int ndarray
         Images with the same number show the same slice, and share background statistics.
     radius_px : float or None
+    observer_scale : float
+        By which the built-in observers' channels and signal are widened.
         Of correct localisation, if the table states it.
     notes : list of str
         How the table was understood.
@@ -49,6 +51,7 @@ class Truth:
     units: NDArray[np.intp] | None
     groups: NDArray[np.intp]
     radius_px: float | None
+    observer_scale: float
     notes: list[str]
 
     def __len__(self) -> int:
@@ -104,7 +107,8 @@ def read_truth(source: Table, first_pixel: int | None, seed: int) -> Truth:
     if unused := [name for name in table if name not in _REQUIRED + _OPTIONAL]:
         notes.append(f"Columns not used: {', '.join(unused)}.")
     sites = _sites(table, present) - first_pixel
-    return Truth(table, present, sites, training, partner, units, groups, _radius(table), notes)
+    radius_px, scale = _constant(table, "radius_px"), _constant(table, "observer_scale") or 1.0
+    return Truth(table, present, sites, training, partner, units, groups, radius_px, scale, notes)
 
 
 def _text(frame: pd.DataFrame) -> pd.DataFrame:
@@ -153,12 +157,14 @@ def _sites(table: pd.DataFrame, present: NDArray[np.bool_]) -> NDArray[np.float6
     return sites
 
 
-def _radius(table: pd.DataFrame) -> float | None:
-    if "radius_px" not in table:
+def _constant(table: pd.DataFrame, column: str) -> float | None:
+    """Give the one positive value of an optional column."""
+    if column not in table:
         return None
-    radii = numeric_column(table, "radius_px")
-    refuse_cells(table, "radius_px", radii != radii[0], f"but {radii[0]:g} elsewhere; give one")
-    return float(radii[0])
+    values = numeric_column(table, column)
+    refuse_cells(table, column, values != values[0], f"but {values[0]:g} elsewhere; give one")
+    refuse_cells(table, column, values <= 0, "but it must be above 0")
+    return float(values[0])
 
 
 def _labels(cells: pd.Series) -> pd.Series:

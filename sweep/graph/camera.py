@@ -4,20 +4,22 @@ import math
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 import recon
 from recon import phantoms, simulation
+from recon.projection.orbit import check_inside_orbit
 from recon.simulation import Window
 from sweep.methods import registry
 from sweep.methods.phantom import BuiltInPhantom
-from sweep.stages.scene import Imaging, Orbit, Scene
-from sweep.stages.subjects import Procedural, Subject
+from sweep.stages.bodies import Body, FileSurvey
+from sweep.stages.camera import CameraSetup, Orbit
 from sweep.study.phantom import Phantom
 from sweep.study.settings import Acquisition
 from sweep.study.study import Study
 
-from .groundwork import Groundwork
-from .inputs import Acquired
+from .inputs import Acquired, file_phantom
+from .surveys import Surveys
 
 _MIN_SLICES, _MAX_SLICES = 12, 1024
 _GIVEN_BY_FILES = {"matrix", "voxel_mm", "views", "start_deg", "arc_deg", "radius_mm"}
@@ -28,30 +30,53 @@ def photopeaks_kev(acquisition: Acquisition) -> tuple[float, ...]:
     return tuple(sorted(acquisition.photopeaks_kev or usual))
 
 
-def default_grid(study: Study) -> BuiltInPhantom:
+def default_grid(name: str | None) -> BuiltInPhantom:
     """Give the phantom whose grid is the default. The user's files take the pelvis's."""
-    return registry.build("phantom", study.phantom[0].name or "pelvis")
+    return registry.build("phantom", name or "pelvis")
 
 
-def imaging(
-    subject: Subject, phantom: Phantom, study: Study, own: Acquired | None, groundwork: Groundwork
-) -> Imaging:
-    """Set up one anatomy's grid and camera."""
-    acquisition = study.acquisition
-    peaks, flanks = _windows(acquisition)
-    if own:
-        _check_own_projections(acquisition)
-        grid = phantoms.Grid(own.geometry.shape, own.geometry.voxel_mm)
-        scene, angles_deg = Scene(subject, grid, grid), own.geometry.angles_deg
-        radius_mm, peaks, flanks = own.geometry.radius_mm, own.peaks or peaks, own.flanks
+def body(phantom: Phantom, study: Study, given: Acquired | None, surveys: Surveys) -> Body:
+    """Put a phantom on the study's grid, or on that of the user's projections."""
+    source = registry.build("phantom", phantom.name) if phantom.name else file_phantom(phantom)
+    if given:
+        _check_beside_projections(study.acquisition)
+        grid = phantoms.Grid(given.geometry.shape, given.geometry.voxel_mm)
+        return Body(source, grid, grid)
+    matrix = study.acquisition.matrix
+    voxel_mm = study.acquisition.voxel_mm or default_grid(study.phantom[0].name).field_mm / matrix
+    if isinstance(source, BuiltInPhantom):
+        n_z = round(source.field_mm / voxel_mm)
     else:
-        scene, views = _scene(subject, phantom, study, groundwork), acquisition.views
+        # Whole slices only: a part-filled one at each end would be a false edge of the body.
+        n_z = math.floor(surveys.result(FileSurvey(source))["length_mm"] / voxel_mm + 1e-6)
+    start, stop = _crop(phantom, n_z, voxel_mm)
+    return Body(
+        source,
+        phantoms.Grid(
+            (stop - start, matrix, matrix), voxel_mm, (start + stop - n_z) / 2 * voxel_mm
+        ),
+        phantoms.Grid((n_z, matrix, matrix), voxel_mm, 0.0),
+    )
+
+
+def setup(
+    body: Body, outline: NDArray[np.bool_], acquisition: Acquisition, given: Acquired | None
+) -> CameraSetup:
+    """Put a body in front of the camera, refusing one that does not fit there."""
+    peaks, flanks = _windows(acquisition)
+    if given:
+        angles_deg, radius_mm = given.geometry.angles_deg, given.geometry.radius_mm
+        peaks, flanks = given.peaks or peaks, given.flanks
+    else:
+        views = acquisition.views
         angles_deg = acquisition.start_deg + np.arange(views) * acquisition.arc_deg / views
         radius_mm = np.broadcast_to(acquisition.radius_mm, views)
-    return Imaging(
-        scene,
+    orbit = Orbit(tuple(angles_deg.tolist()), tuple(radius_mm.tolist()))
+    _check_fit(body, outline, orbit)
+    return CameraSetup(
+        body,
         acquisition.oversampling,
-        Orbit(tuple(angles_deg.tolist()), tuple(radius_mm.tolist())),
+        orbit,
         recon.Collimator(**dict(acquisition.collimator)),
         acquisition.isotope,
         peaks,
@@ -59,29 +84,35 @@ def imaging(
         acquisition.energy_resolution,
         acquisition.crystal_mm,
         acquisition.absorption,
+        columns=int(outline.sum()),
     )
 
 
-def _scene(subject: Subject, phantom: Phantom, study: Study, groundwork: Groundwork) -> Scene:
-    matrix = study.acquisition.matrix
-    voxel_mm = study.acquisition.voxel_mm or default_grid(study).field_mm / matrix
-    if isinstance(subject, Procedural):
-        n_z = round(subject.phantom.field_mm / voxel_mm)
-    else:
-        # Whole slices only: a part-filled one at each end would be a false edge of the body.
-        n_z = math.floor(groundwork.surveyed(subject).length_mm / voxel_mm + 1e-6)
+def _crop(phantom: Phantom, n_z: int, voxel_mm: float) -> tuple[int, int]:
     start, stop = phantom.slices or (0, n_z)
+    if phantom.crop_mm:
+        start, stop = (round(end_mm / voxel_mm) for end_mm in phantom.crop_mm)
     if stop > n_z or not _MIN_SLICES <= stop - start <= _MAX_SLICES:
         raise ValueError(
-            f"phantom.slices must span {_MIN_SLICES} to {_MAX_SLICES} of the phantom's {n_z} "
-            f"slices of {voxel_mm:g} mm, as [first, last + 1]; got [{start}, {stop}]."
+            f"phantom.{'crop_mm' if phantom.crop_mm else 'slices'} must span {_MIN_SLICES} to "
+            f"{_MAX_SLICES} of the phantom's {n_z} slices of {voxel_mm:g} mm; got the slices "
+            f"[{start}, {stop}], as [first, last + 1]."
         )
-    z_centre_mm = (start + stop - n_z) / 2 * voxel_mm
-    return Scene(
-        subject,
-        phantoms.Grid((stop - start, matrix, matrix), voxel_mm, z_centre_mm),
-        phantoms.Grid((n_z, matrix, matrix), voxel_mm, 0.0),
-    )
+    return start, stop
+
+
+def _check_fit(body: Body, outline: NDArray[np.bool_], orbit: Orbit) -> None:
+    at_the_edge = outline[[0, -1]].any() or outline[:, [0, -1]].any()
+    if at_the_edge and isinstance(body.phantom, BuiltInPhantom):
+        raise ValueError(
+            "acquisition.matrix: the body runs past the field of view; raise it or voxel_mm."
+        )
+    # A finer grid can find body in the voxels next to these.
+    widened = np.lib.stride_tricks.sliding_window_view(np.pad(outline, 1), (3, 3)).any(axis=(2, 3))
+    try:
+        check_inside_orbit("body", orbit.geometry(body.grid), np.flatnonzero(widened))
+    except ValueError as error:
+        raise ValueError(f"acquisition.radius_mm: the {error}") from None
 
 
 def _windows(acquisition: Acquisition) -> tuple[tuple[Window, ...], tuple[tuple[Window, ...], ...]]:
@@ -111,7 +142,7 @@ def _windows(acquisition: Acquisition) -> tuple[tuple[Window, ...], tuple[tuple[
     return peaks, flanks
 
 
-def _check_own_projections(acquisition: Acquisition) -> None:
+def _check_beside_projections(acquisition: Acquisition) -> None:
     if ignored := sorted(_GIVEN_BY_FILES & acquisition.model_fields_set):
         raise ValueError(f"acquisition.{ignored[0]} comes from phantom.projections; remove it.")
     # Our lesions are scaled by the ratio of their counts to ours, so a guess would bias contrast.

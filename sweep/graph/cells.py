@@ -1,89 +1,109 @@
-"""The recipe of every cell of a study."""
+"""The recipes of every cell of a study."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 import observers
+from sweep.evaluations.lroc import Lroc
 from sweep.methods import registry
+from sweep.methods.algorithm import Algorithm
+from sweep.methods.postfilter import Postfilter
 from sweep.plugins.code import PluginCode
-from sweep.stages.cases import CaseSet, Ensemble, View
+from sweep.stages.cases import CaseSet, Filtering
 from sweep.stages.covariance import Covariance
-from sweep.stages.images import Display, Postfilter
-from sweep.stages.own_filter import OwnFilter
-from sweep.stages.randomness import seed_at
-from sweep.stages.read import Protocol, Readings
+from sweep.stages.images import Display
+from sweep.stages.measure import Measurement
+from sweep.stages.plugin_algorithm import PluginAlgorithm
+from sweep.stages.plugin_filter import PluginFilter
+from sweep.stages.series import WHOLE_REACH, Series
+from sweep.stages.stage import Stage
 from sweep.store.files import Store
 from sweep.store.keys import Recipe, versions
 from sweep.store.manifest import Manifest
-from sweep.study import grid, settings
+from sweep.store.randomness import seed_at
+from sweep.study import grid
 from sweep.study.plugins import Plugin
 from sweep.study.reconstruction import Reconstruction
 from sweep.study.study import Study
 
-from .design import Design, StrategyVolumes
-from .groundwork import Groundwork
+from .population import PhantomPlan, plan_phantom
+from .strategy import StrategySeries
+from .surveys import Surveys
 
 MAX_CASES = 5_000_000
 R = TypeVar("R", bound=Recipe)
 
 
-class Cells:
+class _Variant(NamedTuple):
+    """What the strategies share at one combination of the settings that are axes.
+
+    ``observers`` has each one's recipe, and the channels of the statistics that it needs, if any.
+    """
+
+    phantoms: list[PhantomPlan]
+    observers: dict[str, tuple[Any, observers.Channels | None]]
+
+
+class CellRecipes:
     """A study's cells, in the order in which they should finish. Building this writes nothing.
 
     Attributes
     ----------
     readings : dict
-        Each cell's recipe, by its position in the flattened grid.
-    groundwork : Groundwork
-    blocks : dict
-        The case sets and ensembles of each reconstruction, by its name.
+        Each cell's observer at work, by the cell's position in the flattened grid.
+    metrics : dict
+        The same for each image metric, by its name. Observers share these.
+    series : dict
+        The images of each reconstruction block, by its name.
+    resolved : dict
+        The values, one or several, of each setting whose default depends on others.
     """
 
     def __init__(self, study: Study, store: Store) -> None:
-        self.study, self.groundwork = study, Groundwork(store)
+        self.study, self.surveys = study, Surveys(store)
         self.coords = grid.coordinates(study)
-        self.readings: dict[int, Readings] = {}
-        self.blocks: dict[str, list[CaseSet | Ensemble]] = {}
-        self._own_code: dict[int, PluginCode] = {}
-        self._observers: dict[int, dict[str, tuple[Any, bool]]] = {}
+        self.readings: dict[int, Measurement] = {}
+        self.metrics: dict[str, dict[int, Measurement]] = {n: {} for n in study.measure.metrics}
+        self.series: dict[str, set[Series]] = defaultdict(set)
+        self._resolved: dict[str, dict[Any, None]] = defaultdict(dict)
+        self._plugin_images: dict[Stage, None] = {}
+        self._code: dict[int, PluginCode] = {}
         self._known: dict[Recipe, Any] = {}
-        strategies = list(grid.strategies(study))
-        contrasts = study.axes.contrast or (None,)
-        cases = len(contrasts) * sum(strategy.study.lesions.locations for strategy in strategies)
+        self._index = {dim: {v: i for i, v in enumerate(own)} for dim, own in self.coords.items()}
+        self._shape = [len(labels) for labels in self.coords.values()]
+        strategies, variants, cases = list(grid.strategies(study)), dict[int, _Variant](), 0
+        for strategy in strategies:
+            if id(strategy.study) not in variants:
+                variants[id(strategy.study)] = self._variant(strategy.study)
+            cases += _count_cases(strategy.study, variants[id(strategy.study)])
         if cases > MAX_CASES:
             raise ValueError(
-                f"axes: {cases:,} cases in all, over the limit of {MAX_CASES:,}; split the study."
+                f"axes: {cases:,} cases in all, with those for covariances, over the limit of "
+                f"{MAX_CASES:,}; split the study."
             )
-        index = {dim: {v: i for i, v in enumerate(labels)} for dim, labels in self.coords.items()}
-        shape = [len(labels) for labels in self.coords.values()]
-        designs: dict[int, Design] = {}
         for strategy in strategies:
-            if id(strategy.study) not in designs:
-                designs[id(strategy.study)] = Design(strategy.study, self.groundwork)
-            algorithm = self._algorithm(strategy.block, strategy.beta)
-            volumes = StrategyVolumes(designs[id(strategy.study)], strategy, algorithm)
-            for contrast in contrasts:
-                for labels, readings in self._of_case_set(strategy, volumes, contrast):
-                    at = [index[dim][labels[dim]] for dim in index]
-                    self.readings[int(np.ravel_multi_index(at, shape))] = readings
-        self._check_axes_matter(shape)
+            self._add_strategy(strategy, variants[id(strategy.study)])
+        self._check_axes_matter()
 
-    def _check_axes_matter(self, shape: list[int]) -> None:
-        """Refuse a setting that changes nothing: its equal areas would pass for a finding."""
-        keys = np.zeros(shape, np.int64)
-        keys.flat[list(self.readings)] = [hash(readings) for readings in self.readings.values()]
-        displayed = any(readings.protocol.displayed for readings in self.readings.values())
-        for axis, name in enumerate(self.coords):
-            varied = name in self.study.axes.settings and shape[axis] > 1
-            unseen = name.startswith("reading.display_") and not displayed
-            if varied and (unseen or (keys == keys.take([0], axis)).all()):
-                raise ValueError(
-                    f"axes.{name} changes no cell, as nothing in this study uses that setting; "
-                    "remove it, or set the simulator, observer or option that does."
-                )
+    @property
+    def resolved(self) -> dict[str, Any]:
+        found = {name: list(values) for name, values in self._resolved.items()}
+        return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
+
+    def wanted(self) -> Iterator[Stage]:
+        """Yield what a finished store holds.
+
+        That includes the images that plug-ins make. Others are remade when someone asks for them,
+        but opening a store never runs the user's code.
+        """
+        for position, readings in self.readings.items():
+            yield readings
+            yield from (cells[position] for cells in self.metrics.values())
+        yield from self._plugin_images
 
     def manifest(self) -> Manifest:
         return Manifest(
@@ -91,89 +111,164 @@ class Cells:
             versions=versions("numpy", "scipy", "numba", "xraylib"),
             coords=self.coords,
             positions=list(self.readings),
-            readings=[readings.name for readings in self.readings.values()],
+            readings=[stage.name for stage in self.readings.values()],
+            metrics={n: [s.name for s in cells.values()] for n, cells in self.metrics.items()},
+            resolved=self.resolved,
+            as_given=self.study.model_dump(mode="json", exclude_unset=True),
         )
+
+    def _variant(self, study: Study) -> _Variant:
+        phantoms = [plan_phantom(study, at, self.surveys) for at in range(len(study.phantom))]
+        _check_phantoms(study, phantoms)
+        reading, lengths = study.reading, phantoms[0].lengths
+        settings = lengths.observer_settings(reading)
+        channels = settings["channels"]
+        found = {}
+        for name in study.axes.observer:
+            if plugin := study.observers.get(name):
+                recipe = self._frozen(plugin)
+                observer = recipe.observer()
+            else:
+                recipe = observer = registry.build("observer", name, **settings)
+            needs_statistics = getattr(observer, "needs_statistics", False)
+            if needs_statistics:
+                _check_samples(reading.covariance_cases, channels)
+            found[name] = recipe, channels if needs_statistics else None
+        of_reading = {
+            "reading.radius_mm": round(lengths.radius_px(reading) * lengths.voxel_mm, 9),
+            "reading.margin_mm": round(lengths.margin_px(reading) * lengths.voxel_mm, 9),
+            "reading.channels": str(channels),
+        }
+        for resolved in (*(each.resolved for each in phantoms), of_reading):
+            for setting, value in resolved.items():
+                self._resolved[setting][value] = None
+        return _Variant(phantoms, found)
+
+    def _add_strategy(self, strategy: grid.Strategy, variant: _Variant) -> None:
+        study, block, reading = strategy.study, strategy.block, strategy.study.reading
+        algorithm, lengths = self._algorithm(block, strategy.beta), variant.phantoms[0].lengths
+        series = StrategySeries(strategy, algorithm, variant.phantoms, self._shared)
+        display = Display(reading.display_scale, reading.display_zoom)
+        by_plugin = isinstance(block.algorithm, Plugin) or isinstance(block.postfilter, Plugin)
+        keeps_whole = all(each.population.shares_uptakes for each in variant.phantoms) or (
+            display.scale == "volume" and reading.displayed
+        )
+        settings = list(product(study.values(block, "iteration"), study.values(block, "fwhm")))
+        filterings = [
+            Filtering(
+                int(iteration),
+                self._postfilter(block, fwhm, lengths.voxel_mm),
+                lengths.margin_px(reading),
+            )
+            for iteration, fwhm in settings
+        ]
+        for contrast in study.axes.contrast or (None,):
+            training, test = series.pairs("training", contrast), series.pairs("test", contrast)
+            self.series[block.name].update(training, test)
+            for (iteration, fwhm), filtering in zip(settings, filterings, strict=True):
+                cases = CaseSet(training, test, filtering, display, keeps_whole)
+                labels = {"iteration": iteration, "fwhm": fwhm, "contrast": contrast}
+                self._add_cells(strategy, variant, series, cases, strategy.labels | labels)
+                if by_plugin:
+                    self._plugin_images |= dict.fromkeys(cases.inputs(Lroc.images))
+
+    def _add_cells(
+        self,
+        strategy: grid.Strategy,
+        variant: _Variant,
+        series: StrategySeries,
+        cases: CaseSet,
+        labels: dict[str, Any],
+    ) -> None:
+        """Add the cells that read one case set: one for each observer."""
+        study = strategy.study
+        displayed, radius_px = study.reading.displayed, variant.phantoms[0].lengths.radius_px
+        seed = seed_at(study.seed, "reading", strategy.realization)
+
+        def covariance(anatomy: int, channels: observers.Channels) -> Covariance:
+            samples = series.covariance(anatomy, "absent")
+            shown = (cases, series.covariance(anatomy, "background")) if displayed else None
+            self.series[strategy.block.name].add(samples)
+            if shown and cases.display.scale == "volume":
+                self.series[strategy.block.name].add(shown[1])
+            return self._shared(Covariance(samples, cases.filtering, channels, shown))
+
+        def measurement(evaluation: Any, label: str) -> Measurement:
+            channels = evaluation.covariance_channels
+            phantoms = range(len(variant.phantoms) if channels else 0)
+            covariances = tuple(covariance(anatomy, channels) for anatomy in phantoms)
+            return Measurement(cases, displayed, evaluation, covariances, label)
+
+        metrics = {
+            name: measurement(registry.build("metric", name), f"the metric {name}")
+            for name in self.metrics
+        }
+        for name, (observer, channels) in variant.observers.items():
+            at = [
+                self._index[dim][name if dim == "observer" else labels[dim]] for dim in self._index
+            ]
+            position = int(np.ravel_multi_index(at, self._shape))
+            search = Lroc(observer, channels, radius_px(study.reading), seed)
+            self.readings[position] = measurement(search, f"the observer {name}")
+            for metric, stage in metrics.items():
+                self.metrics[metric][position] = stage
+
+    def _check_axes_matter(self) -> None:
+        """Refuse a setting that changes nothing: its equal areas would pass for a finding."""
+        keys = np.zeros(self._shape, np.int64)
+        keys.flat[list(self.readings)] = [hash(readings) for readings in self.readings.values()]
+        displayed = any(readings.displayed for readings in self.readings.values())
+        for axis, name in enumerate(self.coords):
+            varied = name in self.study.axes.settings and self._shape[axis] > 1
+            unseen = name.startswith("reading.display_") and not displayed
+            if varied and (unseen or (keys == keys.take([0], axis)).all()):
+                raise ValueError(
+                    f"axes.{name} changes no cell, as nothing in this study uses that setting; "
+                    "remove it, or set the simulator, observer or option that does."
+                )
 
     def _shared(self, recipe: R) -> R:
-        """Keep one copy of equal recipes."""
+        """Keep one copy of equal recipes, and so of all that they derive."""
         return self._known.setdefault(recipe, recipe)
 
-    def _of_case_set(
-        self, strategy: grid.Strategy, volumes: StrategyVolumes, contrast: float | None
-    ) -> Iterator[tuple[dict[str, Any], Readings]]:
-        study, block, reading = strategy.study, strategy.block, strategy.study.reading
-        channels = _channels(reading)
-        if (models := self._observers.get(id(study))) is None:
-            models = {name: self._observer(name, study, channels) for name in study.axes.observer}
-            self._observers[id(study)] = models
-        cases, ensembles = self._shared(volumes.case_set(contrast)), []
-        if any(needs_statistics for _, needs_statistics in models.values()):
-            _check_samples(reading, channels)
-            ensembles = [self._shared(ensemble) for ensemble in volumes.ensembles]
-        self.blocks.setdefault(block.name, []).extend([cases, *ensembles])
-        protocol = Protocol(
-            reading.radius_in_pixels(cases.layouts[0].scene.grid.voxel_mm),
-            reading.displayed,
-            seed_at(study.seed, "reading", strategy.realization),
-        )
-        display, margin_px = Display(reading.display_scale, reading.display_zoom), reading.margin_px
-        for iteration, fwhm in product(*(study.values(block, a) for a in ("iteration", "fwhm"))):
-            setting = (int(iteration), self._postfilter(block, fwhm, cases), margin_px)
-            view = View(cases, *setting, display)
-            shown = view if reading.displayed else None
-            covariances = tuple(Covariance(e, *setting, channels, shown) for e in ensembles)
-            for name, (model, needs_statistics) in models.items():
-                needed = covariances if needs_statistics else ()
-                labels = {
-                    "iteration": iteration,
-                    "fwhm": fwhm,
-                    "contrast": contrast,
-                    "observer": name,
-                }
-                yield strategy.labels | labels, Readings(view, protocol, model, needed)
-
     def _frozen(self, plugin: Plugin) -> PluginCode:
-        if id(plugin) not in self._own_code:
-            self._own_code[id(plugin)] = PluginCode.of(plugin)
-        return self._own_code[id(plugin)]
+        if id(plugin) not in self._code:
+            self._code[id(plugin)] = PluginCode.of(plugin)
+        return self._code[id(plugin)]
 
-    def _algorithm(self, block: Reconstruction, beta: float) -> Any:
-        own = block.algorithm_at(beta)
-        return self._frozen(own) if isinstance(own, Plugin) else own
+    def _algorithm(self, block: Reconstruction, beta: float) -> Algorithm:
+        if not isinstance(plugin := block.algorithm_at(beta), Plugin):
+            return plugin
+        subsets = block.subsets if plugin.accepts("subsets") else (1,)
+        with_regions = bool(beta) or not block.takes("beta")
+        return PluginAlgorithm(self._frozen(plugin), beta, with_regions, subsets)
 
     def _postfilter(
-        self, block: Reconstruction, fwhm: float, cases: CaseSet
-    ) -> Postfilter | OwnFilter:
-        own = block.postfilter_at(fwhm, cases.layouts[0].scene.grid.voxel_mm)
-        if isinstance(own, Plugin):
-            whole = max(layout.scene.grid.shape[0] for layout in cases.layouts)
-            return OwnFilter(
-                self._frozen(own),
-                fwhm if block.takes("fwhm") else None,
-                whole if own.reach_slices is None else own.reach_slices,
-            )
-        return own
-
-    def _observer(self, name: str, study: Study, channels: observers.Channels) -> tuple[Any, bool]:
-        """Give an observer as its recipe holds it, and whether it needs background statistics."""
-        if own := study.observers.get(name):
-            code = self._frozen(own)
-            return code, getattr(code.observer(), "needs_statistics", False)
-        noise = study.reading.model_dump(include={"rating_noise", "channel_noise", "search_noise"})
-        model = registry.build("observer", name, channels=channels, **noise)
-        return model, model.needs_statistics
+        self, block: Reconstruction, fwhm: float, voxel_mm: float
+    ) -> Postfilter | PluginFilter:
+        if not isinstance(plugin := block.postfilter_at(fwhm, voxel_mm), Plugin):
+            return plugin
+        reach = WHOLE_REACH if plugin.reach_slices is None else plugin.reach_slices
+        return PluginFilter(self._frozen(plugin), block.fwhm_in_px(fwhm, voxel_mm), reach)
 
 
-def _channels(reading: settings.Reading) -> observers.Channels:
-    try:
-        return observers.channel_set(reading.channels, **reading.channel_constants)
-    except ValueError as error:
-        raise ValueError(f"reading.channel_constants: {error}") from None
+def _count_cases(study: Study, variant: _Variant) -> int:
+    cases = study.lesions.locations * len(study.axes.contrast or (None,))
+    needs_statistics = any(channels for _, channels in variant.observers.values())
+    return cases + needs_statistics * study.reading.covariance_cases * len(study.phantom)
 
 
-def _check_samples(reading: settings.Reading, channels: observers.Channels) -> None:
-    if reading.covariance_cases < (needed := observers.min_covariance_samples(channels)):
+def _check_phantoms(study: Study, phantoms: list[PhantomPlan]) -> None:
+    if study.lesions.locations < 2 * len(phantoms):
+        raise ValueError("lesions.locations must be at least twice the number of phantoms.")
+    setups = (each.population.emission.setup for each in phantoms)
+    if len({(s.body.grid.shape[1:], s.body.grid.voxel_mm, bool(s.flanks)) for s in setups}) > 1:
+        raise ValueError("phantom.projections must agree in pixels and in kinds of window.")
+
+
+def _check_samples(cases: int, channels: observers.Channels) -> None:
+    if cases < (needed := observers.min_covariance_samples(channels)):
         raise ValueError(
-            f"reading.covariance_cases is {reading.covariance_cases}, but the covariance of "
-            f"{channels.count} channels needs at least {needed}; raise it."
+            f"reading.covariance_cases is {cases}, but the covariance of {channels.count} "
+            f"channels needs at least {needed}; raise it."
         )

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recon import materials, phantoms, simulation
+from sweep.stages.bodies import FileInput, FilePhantom
 from sweep.stages.projection_noise import noise_between_bins, noise_between_views
-from sweep.stages.subjects import FileInput, Measured
 from sweep.stages.user_projections import UserProjections
 from sweep.store.keys import InputFiles
 from sweep.study.phantom import Phantom, ProjectionFile, VolumeFile
@@ -34,7 +34,7 @@ class Centres(NamedTuple):
     projections: tuple[UserProjections, ...]
 
 
-def measured(phantom: Phantom) -> Measured:
+def file_phantom(phantom: Phantom) -> FilePhantom:
     """Describe an anatomy that is given as files."""
     tissues: dict[int, phantoms.Tissue] = {}
     for name, tissue in phantom.tissues.items():
@@ -45,7 +45,7 @@ def measured(phantom: Phantom) -> Measured:
             )
         meaning = phantoms.Tissue(name, tissue.material, tissue.density_g_per_cm3, tissue.organ)
         tissues |= dict.fromkeys(tissue.label, meaning)
-    return Measured(
+    return FilePhantom(
         {role: _file_input(file) for role, file in phantom.volumes.items()},
         {name: _file_input(file) for name, file in phantom.zones.items()},
         tissues,

@@ -12,8 +12,8 @@ from sweep.store.progress import duration
 from sweep.study.plugins import reloaded
 from sweep.study.study import Study
 
-from .cells import Cells
-from .tasks import remaining_tasks, volumes_of
+from .cells import CellRecipes
+from .tasks import Task, remaining_tasks
 
 
 class Share(NamedTuple):
@@ -33,14 +33,18 @@ class Plan:
         Those that remain, each counted once however many cells use it.
     core_seconds, worker_gb, disk_gb : float
         Estimates for the remaining work.
+    resolved : dict
+        The value of each setting whose default depends on the phantom or the grid, by its dotted
+        name, and what the ``errors`` cover. A list has the values along an axis.
     """
 
     def __init__(self, study: Study, store: Store) -> None:
         self.store = store
         with _collector_paused():
-            self.graph = Cells(study, store)
+            self.graph = CellRecipes(study, store)
             existing = store.names()
-            self.tasks = remaining_tasks(self.graph, existing)
+            self.tasks = self.remaining_tasks(existing)
+        self.resolved = self.graph.resolved
         self.cells = len(self.graph.readings)
         self.cells_done = sum(r.name in existing for r in self.graph.readings.values())
         self.reconstructions = sum(task.kind == "reconstruct" for task in self.tasks)
@@ -48,12 +52,16 @@ class Plan:
         self.disk_gb = sum(task.cost.disk_bytes for task in self.tasks) / 1e9
         self.worker_gb = max((task.cost.memory_bytes for task in self.tasks), default=0.0) / 1e9
 
+    def remaining_tasks(self, existing: set[str]) -> list[Task]:
+        """List the tasks that a store with those files needs, once the surveys are saved."""
+        return remaining_tasks(self.graph.wanted(), existing | self.graph.surveys.names)
+
     def shares(self) -> dict[str, Share]:
         """Count each reconstruction block's volumes, whether or not they are already stored."""
         seen: set[str] = set()
         shares = {}
-        for name, groups in self.graph.blocks.items():
-            keys = {volume.key for group in set(groups) for volume in volumes_of(group)}
+        for name, series in self.graph.series.items():
+            keys = {volume.key for each in series for volume in each.volumes}
             shares[name] = Share(len(keys), len(keys & seen))
             seen |= keys
         return shares

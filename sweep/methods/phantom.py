@@ -15,9 +15,7 @@ class BuiltInPhantom:
     field_mm : float
         The side of the cube that the phantom fills, which is also its default field of view.
     sites : tuple of str
-        The tissues or zones that hold lesions by default.
-    reference : str
-        The tissue that contrast is measured against by default.
+        The tissues or zones that hold lesions by default. Contrast refers to the first.
     """
 
     sources: ClassVar[tuple[str, ...]] = (
@@ -30,7 +28,6 @@ class BuiltInPhantom:
     voxel_mm: ClassVar[float]
     field_mm: ClassVar[float]
     sites: ClassVar[tuple[str, ...]]
-    reference: ClassVar[str]
 
     def build(self) -> Any:
         """Give the anatomy, a `recon.phantoms.Anatomy` with default uptakes."""

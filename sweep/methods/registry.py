@@ -32,6 +32,9 @@ METHODS: dict[str, dict[str, str]] = {
         "pelvis": "sweep.methods.phantoms.pelvis:PelvisPhantom",
         "thorax": "sweep.methods.phantoms.thorax:ThoraxPhantom",
     },
+    "metric": {
+        "region_noise": "sweep.evaluations.noise:RegionNoise",
+    },
 }
 
 

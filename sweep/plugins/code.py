@@ -30,7 +30,7 @@ class _Copy(NamedTuple):
 class PluginCode(Recipe):
     """An object and its keywords. They travel by value, as a worker's imports may be stale."""
 
-    sources = ("sweep/plugins", "sweep/study/plugins.py", "sweep/stages/own_algorithm.py")
+    sources = ("sweep/plugins", "sweep/study/plugins.py")
 
     fingerprint: str
     inputs: PluginInputs

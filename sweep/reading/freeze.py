@@ -38,7 +38,7 @@ def freeze(protocol: ReadingProtocol, folder: Path) -> None:
     rows = cells.drop_duplicates(dims)
     if len(rows) < 2 and "mixed" in protocol.blocks.mixing:
         raise ValueError("blocks.mixing: mixed blocks need 2 or more strategies, got 1.")
-    cases = images_of(reader.store, rows.file.iloc[0]).cases
+    cases = images_of(reader, rows.file.iloc[0]).cases
     pairs = _pairs(cases, protocol)
     if (count := 2 * len(pairs) * len(rows)) > MAX_IMAGES:
         raise ValueError(
@@ -49,7 +49,7 @@ def freeze(protocol: ReadingProtocol, folder: Path) -> None:
         models = []
     factors: list[Any] = reader.strategies().named(rows, dims).to_dict("records")
     for file, text in zip(rows.file, factors, strict=True):
-        if not same_cases(images_of(reader.store, file).cases, cases):
+        if not same_cases(images_of(reader, file).cases, cases):
             raise ValueError(
                 f"strategies: {factors[0]['strategy']} and {text['strategy']} have different "
                 "cases, so their readings could not be paired; keep one of them."
@@ -65,7 +65,7 @@ def freeze(protocol: ReadingProtocol, folder: Path) -> None:
     }
     with ReadingStudy.creating(folder, description) as frozen:
         for number, file in enumerate(rows.file):
-            shown = images_of(reader.store, file)
+            shown = images_of(reader, file)
             frozen.insert("images", _images(number, shown, pairs))
             if number == 0:  # one for all, as a strategy's own map could give it away
                 frozen.insert("anatomy", _anatomy(shown, pairs, protocol.anatomy_window_per_cm))

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from sweep.graph.remaking import RemakingStore
 from sweep.stages.images import CaseImages, ImageSource
-from sweep.store.files import Store
 
 from .dataset import Source, one_setting, select
-from .reader import take
+from .reader import StoreReader, take
 
 
 def images(source: Source, labels: dict[str, Any] | None = None, **more: Any) -> CaseImages:
@@ -29,9 +29,10 @@ def images(source: Source, labels: dict[str, Any] | None = None, **more: Any) ->
     cells = one_setting(chosen.isel(realization=0), free="observer")
     if (done := cells[cells.status == "done"]).empty:
         raise ValueError("no finished cell matches those labels.")
-    return images_of(reader.store, done.file.iloc[0])
+    return images_of(reader, done.file.iloc[0])
 
 
-def images_of(store: Store, readings: str) -> CaseImages:
-    """Give the images that were read for a readings file."""
+def images_of(reader: StoreReader, readings: str) -> CaseImages:
+    """Give the images that were read for a readings file. Any that are missing are made again."""
+    store = RemakingStore(reader.store.folder, reader.manifest()[1], readings)
     return CaseImages(store, ImageSource.read(store, readings))

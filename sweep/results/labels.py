@@ -46,6 +46,11 @@ def label_text(label: Any) -> str:
     return f"{label:.10g}" if isinstance(label, float) else str(label)
 
 
+def resolved_text(value: Any) -> str:
+    """Write a value of ``Plan.resolved``, which is a list if it changes along an axis."""
+    return "; ".join(map(label_text, value if isinstance(value, list) else [value]))
+
+
 def as_typed(column: "pd.Series") -> "pd.Series":
     """Write each label of a column that way."""
     return column.map({value: label_text(value) for value in column.unique().tolist()})

@@ -126,6 +126,7 @@ class StoreReader:
         variables["cause"] = dims, _spread(requested, why, "")
         attrs = {
             "study": json.dumps(manifest.study),
+            "resolved": json.dumps(manifest.resolved),
             "seed": manifest.study["seed"],
             "versions": json.dumps(manifest.versions),
             "units": json.dumps({dim: unit_of(dim) for dim in dims if unit_of(dim)}),

@@ -1,25 +1,27 @@
 """Feeding a task graph to Dask: in order, a bounded number at a time, with retries."""
 
 import asyncio
-import heapq
 import logging
 import math
 import queue
 import threading
 import time
-import traceback
 import uuid
 import zipfile
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, Future, wait
+from dataclasses import dataclass, field
 from typing import Any
 
 from sweep.clusters import ClusterError, Pool
 from sweep.graph.tasks import Task
-from sweep.store.files import DamagedFileError, Store, is_disk_full
+from sweep.stages.making import cause_of, is_of_the_store
+from sweep.store.files import DamagedFileError, Store
+from sweep.store.progress import duration
 
-from .execute import execute
+from .backlog import Backlog
+from .execute import Outcome, execute
 from .forecast import Forecast
 
 MAX_ATTEMPTS = 3
@@ -27,10 +29,21 @@ _REPORT_EVERY_S = 0.5
 _SUBMISSIONS_PER_S = 20  # each costs the scheduler a few milliseconds
 _MAX_BATCH_S = 10.0  # what a lost worker may cost
 _SPARE_PER_THREAD = 1  # a task waits beside each running one, to hide the scheduler's latency
+_OVERDUE_FACTOR, _OVERDUE_AFTER_S = 10, 60.0  # a first task also compiles the kernels
+
+
+@dataclass
+class _Submission:
+    """Tasks that Dask has. ``since`` is when they last had no worker to run them."""
+
+    batch: list[int]
+    future: Any
+    estimate_s: float
+    since: float = field(default_factory=time.monotonic)
 
 
 class Driver:
-    """Runs a list of tasks once. Data pass through the store; Dask carries only timings.
+    """Runs a list of tasks once. Data pass through the store; Dask carries only outcomes.
 
     Attributes
     ----------
@@ -41,21 +54,14 @@ class Driver:
     """
 
     def __init__(self, tasks: Sequence[Task], store: Store, pool: Pool, forecast: Forecast) -> None:
-        self.failures: dict[str, str] = {}
-        self.damaged: set[str] = set()
         self._tasks, self._store, self._pool, self._forecast = tasks, store, pool, forecast
-        self._waiting_for = [len(task.after) for task in tasks]
-        self._dependents: dict[Task, list[int]] = defaultdict(list)
-        for index, task in enumerate(tasks):
-            for needed in task.after:
-                self._dependents[needed].append(index)
-        self._ready = [index for index, task in enumerate(tasks) if not task.after]
-        self._running: dict[Future[list[float]], tuple[list[int], Any]] = {}
-        self._finished: queue.SimpleQueue[Future[list[float]]] = queue.SimpleQueue()
+        self._backlog = Backlog(tasks, forecast.drop)
+        self.failures = self._backlog.failures
+        self.damaged: set[str] = set()
+        self._running: dict[Future[list[Outcome]], _Submission] = {}
+        self._finished: queue.SimpleQueue[Future[list[Outcome]]] = queue.SimpleQueue()
         self._suspects: set[int] = set()  # tasks whose worker died
         self._attempts: Counter[int] = Counter()
-        self._abandoned: set[int] = set()
-        self._failed = False
         self._pace: dict[str, float] = {}  # each kind's latest time over its estimate
         forecast.expect(tasks)
 
@@ -65,12 +71,12 @@ class Driver:
         client_log = logging.getLogger("distributed.client")
         client_log.addFilter(_is_news)
         try:
-            while self._ready or self._running:
+            while self._backlog.ready or self._running:
                 if stop.is_set():
                     raise CancelledError
                 self._fill()
                 if time.monotonic() - reported > _REPORT_EVERY_S:
-                    ready = len(self._ready) + len(self._running)
+                    ready = len(self._backlog.ready) + len(self._running)
                     self._pool.demand(ready, self._forecast.core_seconds_left())
                     report()
                     reported = time.monotonic()
@@ -80,93 +86,110 @@ class Driver:
                     continue
         finally:
             if self._running and self._pool.client.status == "running":
-                self._pool.client.cancel([future for _, future in self._running.values()])
+                self._pool.client.cancel([each.future for each in self._running.values()])
                 wait(self._running, timeout=1)
             client_log.removeFilter(_is_news)
+
+    def overdue(self) -> list[str]:
+        """Name the tasks that have taken far longer than they, or any before them, should."""
+        submissions, now = list(self._running.values()), time.monotonic()
+        threads = self._pool.threads()
+        for waiting in submissions[threads:]:
+            waiting.since = now
+        longest_s = max((each.estimate_s for each in submissions), default=0.0)
+        return [
+            f"{self._tasks[each.batch[0]].stages[0].title} has run for {duration(now - each.since)}"
+            f" (estimate: {duration(max(each.estimate_s, 1))})"
+            for each in submissions[:threads]
+            if now - each.since > max(_OVERDUE_AFTER_S, _OVERDUE_FACTOR * longest_s)
+        ]
 
     def _fill(self) -> None:
         threads = max(self._pool.threads(), 1)
         # Dask blames all the tasks of a worker that dies, so none may wait behind a suspect.
         window = threads if self._suspects else (1 + _SPARE_PER_THREAD) * threads
         while len(self._running) < window and (batch := self._next_batch(threads)):
+            tasks = [self._tasks[index] for index in batch]
             future = self._pool.submit(
                 execute,
-                [self._tasks[index].work for index in batch],
+                [task.work for task in tasks],
                 self._store,
-                key=f"{self._tasks[batch[0]].kind}-{uuid.uuid4().hex}",
+                key=f"{tasks[0].kind}-{uuid.uuid4().hex}",
                 priority=-batch[0],
             )
             loop = future.client.loop.asyncio_loop
             outcome = asyncio.run_coroutine_threadsafe(_fetch(future), loop)
-            self._running[outcome] = batch, future
+            estimate_s = sum(self._pace.get(task.kind, 1.0) * task.cost.seconds for task in tasks)
+            self._running[outcome] = _Submission(batch, future, estimate_s)
             outcome.add_done_callback(self._finished.put)
 
     def _next_batch(self, threads: int) -> list[int]:
         """Take the next task and, if many workers would swamp the scheduler, some more."""
         batch: list[int] = []
         room_s = min(threads / _SUBMISSIONS_PER_S, _MAX_BATCH_S)
-        share = len(self._ready) / (4 * threads)  # few tasks are spread over all the workers
-        while self._ready:
-            index = self._ready[0]
+        share = len(self._backlog.ready) / (4 * threads)  # few tasks go to all the workers
+        while (index := self._backlog.peek()) is not None:
             task = self._tasks[index]
-            if task.work is None:
-                self._release_dependents(self._tasks[heapq.heappop(self._ready)])
-            elif self._failed and not self._is_needed(index):
-                self._suspects.discard(heapq.heappop(self._ready))
-                self._abandon(index, "")
-            else:
-                # A task goes alone if it was tried before, or if its kind has not been timed.
-                pace = math.inf if index in self._attempts else self._pace.get(task.kind, math.inf)
-                room_s -= pace * task.cost.seconds
-                if batch and (room_s < 0 or len(batch) >= share):
-                    break
-                batch.append(heapq.heappop(self._ready))
+            # A task goes alone if it was tried before, or if its kind has not been timed.
+            pace = math.inf if index in self._attempts else self._pace.get(task.kind, math.inf)
+            room_s -= pace * task.cost.seconds
+            if batch and (room_s < 0 or len(batch) >= share):
+                break
+            batch.append(self._backlog.take())
         return batch
 
-    def _is_needed(self, index: int) -> bool:
-        """Whether a cell that can still be made needs this task."""
-        dependents = self._dependents[self._tasks[index]]
-        return index not in self._abandoned and (
-            not dependents or any(map(self._is_needed, dependents))
-        )
-
-    def _collect(self, outcome: Future[list[float]]) -> None:
-        batch, _ = self._running.pop(outcome)
+    def _collect(self, future: Future[list[Outcome]]) -> None:
+        batch = self._running.pop(future).batch
         self._suspects.difference_update(batch)
         try:
-            timings = outcome.result()
+            outcomes = future.result()
         except Exception as error:
-            if is_disk_full(error) or isinstance(error, ClusterError):
-                raise
-            if len(batch) == 1:
-                self._retry(batch[0], error)
-                return
+            self._collect_error(batch, error)
+            return
+        for index, (seconds, failures) in zip(batch, outcomes, strict=True):
+            task = self._tasks[index]
+            if failures:
+                self._retry(index, failures)
+            else:
+                self._pace[task.kind] = seconds / task.cost.seconds
+                self._forecast.record(task, seconds)
+                self._backlog.finish(index)
+
+    def _collect_error(self, batch: list[int], error: Exception) -> None:
+        """Deal with a submission that was lost, or that met a fault of the store."""
+        damaged = error if isinstance(error, DamagedFileError) else None
+        if isinstance(error, ClusterError) or (is_of_the_store(error) and not damaged):
+            raise error
+        if len(batch) > 1:
             for index in batch:  # one at a time, to learn whose fault it is
                 self._attempts[index] = 0
-                heapq.heappush(self._ready, index)
-            return
-        for index, seconds in zip(batch, timings, strict=True):
-            task = self._tasks[index]
-            self._pace[task.kind] = seconds / task.cost.seconds
-            self._forecast.record(task, seconds)
-            self._release_dependents(task)
+                self._backlog.put_back(index)
+        elif damaged:
+            self._discard_damaged(damaged.name)
+            self._end(batch[0], {stage.name: str(error) for stage in self._tasks[batch[0]].stages})
+        else:
+            death = self._pool.explain_death(error)
+            if self._retry(batch[0], death or cause_of(error)) and death:
+                self._suspects.add(batch[0])
 
-    def _retry(self, index: int, error: Exception) -> None:
-        if isinstance(error, DamagedFileError):
-            self._discard_damaged(error.name)
-            self._abandon(index, str(error))
-            return
-        death = self._pool.explain_death(error)
+    def _retry(self, index: int, failures: Mapping[str, str] | str) -> bool:
+        """Try a task again, or else fail what it has not made; say whether it is tried again."""
         self._attempts[index] += 1
         if self._attempts[index] < MAX_ATTEMPTS:
-            heapq.heappush(self._ready, index)
-            if death:
-                self._suspects.add(index)
-        else:
-            self._failed = True
-            cause = death or traceback.format_exception_only(error)[-1].strip()
-            kind = self._tasks[index].kind
-            self._abandon(index, f"a {kind} task failed {MAX_ATTEMPTS} times: {cause}")
+            self._backlog.put_back(index)
+            return True
+        causes = {}
+        for stage in self._tasks[index].stages:
+            cause = failures if isinstance(failures, str) else failures.get(stage.name)
+            if cause and not self._store.path(stage.name).is_file():
+                causes[stage.name] = f"{stage.title} failed {MAX_ATTEMPTS} times: {cause}"
+        self._end(index, causes)
+        return False
+
+    def _end(self, index: int, causes: Mapping[str, str]) -> None:
+        self._backlog.fail(index, causes)
+        self._forecast.drop(self._tasks[index])
+        self._backlog.finish(index)
 
     def _discard_damaged(self, name: str) -> None:
         """Remove a file and, since one crash cuts many short, every other truncated one."""
@@ -176,30 +199,12 @@ class Driver:
             self._store.discard(damaged)
             self.damaged.add(damaged)
 
-    def _release_dependents(self, task: Task) -> None:
-        for index in self._dependents[task]:
-            self._waiting_for[index] -= 1
-            if not self._waiting_for[index]:
-                heapq.heappush(self._ready, index)
-
-    def _abandon(self, index: int, cause: str) -> None:
-        """Give up a task and all that needs it."""
-        if index in self._abandoned:
-            return
-        self._abandoned.add(index)
-        task = self._tasks[index]
-        if task.work:
-            self._forecast.record(task, None)
-        self.failures |= dict.fromkeys(task.readings, cause)
-        for dependent in self._dependents[task]:
-            self._abandon(dependent, cause)
-
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """Hide Dask's warning about a timing that was cancelled, or lost with its worker."""
+    """Hide Dask's warning about an outcome that was cancelled, or lost with its worker."""
     return not str(record.msg).startswith("Couldn't gather")
 
 
-async def _fetch(future: Any) -> list[float]:
+async def _fetch(future: Any) -> list[Outcome]:
     """Wait on the client's loop: a result lost with its worker must not block the driver."""
     return await future

@@ -32,15 +32,19 @@ class Forecast:
                 self.total += 1
                 self._left[task.kind] += task.cost.seconds
 
-    def record(self, task: Task, seconds: float | None) -> None:
-        """Count a task as over; ``seconds`` is None if it will not be done."""
-        self.done += 1
-        self._left[task.kind] -= task.cost.seconds
-        self._spent[task.kind] += task.cost.seconds
-        if seconds is not None:
-            self.core_seconds[task.kind] += seconds
-            self._ratios[task.kind].append(seconds / task.cost.seconds)
-            self._finished_at.append(time.monotonic())
+    def drop(self, task: Task) -> None:
+        """Count a task as over."""
+        if task.work:
+            self.done += 1
+            self._left[task.kind] -= task.cost.seconds
+            self._spent[task.kind] += task.cost.seconds
+
+    def record(self, task: Task, seconds: float) -> None:
+        """Count a task as done, and learn from its time."""
+        self.drop(task)
+        self.core_seconds[task.kind] += seconds
+        self._ratios[task.kind].append(seconds / task.cost.seconds)
+        self._finished_at.append(time.monotonic())
 
     def core_seconds_left(self) -> float:
         return max(self._scaled(self._left), 0.0)

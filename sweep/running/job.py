@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from sweep import clusters
 from sweep.graph.plan import Plan, plan
-from sweep.graph.tasks import remaining_tasks
 from sweep.results.reader import StoreReader
 from sweep.store.files import StoreGoneError, is_disk_full
 from sweep.store.keys import file_digest
@@ -111,7 +110,7 @@ class Job:
         store.create()
         self._lock = claim.enter_context(RunLock(store.folder))
         store.discard_unfinished()
-        self.plan.graph.groundwork.save()
+        self.plan.graph.surveys.save()
         self._left_behind = Progress.read(store).results_digest
         self.progress.write(store)
         self.plan.graph.manifest().publish(store)
@@ -166,8 +165,8 @@ class Job:
                 damaged.add(name)
             if not damaged:
                 break
-            self.plan.graph.groundwork.save()
-            tasks = remaining_tasks(self.plan.graph, self._store.names())
+            self.plan.graph.surveys.save()
+            tasks = self.plan.remaining_tasks(self._store.names())
         return failures
 
     def _connect(self, cluster: ExitStack) -> clusters.Pool:
@@ -183,6 +182,7 @@ class Job:
             seconds_left=self._forecast.core_seconds_left() / threads if threads else None,
             tasks_per_second=self._forecast.tasks_per_second(),
             failures=dict(driver.failures),
+            overdue=driver.overdue(),
         )
 
     def _end(self, state: str, **changes: Any) -> None:

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 import observers
 from recon import phantoms
+from sweep.evaluations.evaluation import Which
 from sweep.methods import registry
 from sweep.methods.postfilter import Postfilter
 from sweep.store.files import Store
 
 Image = NDArray[np.float32]
-Which = Literal["absent", "present", "background"]
-SLAB_ORDER: tuple[Which, ...] = ("absent", "present", "background")
+FILE_ORDER: tuple[Which | Literal["whole"], ...] = ("absent", "present", "background", "whole")
 
 CASE = np.dtype(
     [
@@ -43,13 +43,13 @@ class ImageSource:
     Attributes
     ----------
     cases : structured ndarray of dtype CASE
-        One row for each pair. ``cluster`` numbers its volume, and ``zone`` indexes its anatomy's
+        One row for each pair. ``cluster`` numbers its patient, and ``zone`` indexes its anatomy's
         ``zones``.
-    slabs : bytes ndarray of shape (case, 3)
-        The data files, in SLAB_ORDER.
+    slabs : bytes ndarray of shape (case, 4)
+        The data files, in FILE_ORDER. The last has the whole noise-free volume.
     maps, layouts : list of str
         Each anatomy's data files.
-    postfilter : Gaussian, Butterworth or None
+    postfilter : Postfilter or None
         None if the files hold slices that are already filtered.
     """
 
@@ -77,7 +77,8 @@ class ImageSource:
         if rest["postfilter"]:
             rest["postfilter"] = Postfilter.from_json(rest["postfilter"])
         rest["display"] = Display(**rest["display"])
-        return cls(arrays["cases"], arrays["slabs"], **rest)
+        # Format 1 has three columns, as its noise-free volumes are all whole.
+        return cls(arrays["cases"], arrays["slabs"][:, [0, 1, 2, -1]], **rest)
 
 
 class SlabFilter:
@@ -122,11 +123,11 @@ class CaseImages:
     """The images of one case set under one setting. A case is a row of ``cases``."""
 
     def __init__(self, store: Store, source: ImageSource) -> None:
-        self.source, self.cases, self._store = source, source.cases, store
+        self.source, self.cases, self.store = source, source.cases, store
         self._filters = [
             SlabFilter(store, maps, source.postfilter, source.margin_px) for maps in source.maps
         ]
-        # Many cases share a noise-free volume, and those of one volume share all three slabs.
+        # Many cases may share a noise-free volume, and those of one patient share all their slabs.
         self._background = lru_cache(maxsize=16)(store.load)
         self._noisy = lru_cache(maxsize=2)(store.load)
         self._maxima: dict[str, float] = {}
@@ -146,16 +147,16 @@ class CaseImages:
         """Give the pixels that observers search."""
         row, source = self.cases[case], self.source
         layout = source.layouts[row["anatomy"]]
-        return search_regions(self._store, layout, source.margin_px)[row["z"]]
+        return search_regions(self.store, layout, source.margin_px)[row["z"]]
 
     def anatomy(self, case: int) -> Image:
         """Give the matching slice of the attenuation map, in 1/cm."""
         row = self.cases[case]
-        return stored(self._store, self.source.maps[row["anatomy"]], "mu_per_cm")[row["z"]]
+        return stored(self.store, self.source.maps[row["anatomy"]], "mu_per_cm")[row["z"]]
 
     def white_level(self, case: int) -> float:
         """Give the value that is shown as white, the same for both images of a pair."""
-        return self.white_level_of(int(self.cases[case]["anatomy"]), self._slab(case, "background"))
+        return self.white_level_of(int(self.cases[case]["anatomy"]), self._slab(case, "whole"))
 
     def white_level_of(self, anatomy: int, background: str) -> float:
         """Give the white level of any image whose noise-free volume is that slab."""
@@ -175,8 +176,8 @@ class CaseImages:
         ]
         return observers.peak_clip_level(peaks)
 
-    def _slab(self, case: int, which: Which) -> str:
-        return self.source.slabs[case, SLAB_ORDER.index(which)].decode()
+    def _slab(self, case: int, which: Which | Literal["whole"]) -> str:
+        return self.source.slabs[case, FILE_ORDER.index(which)].decode()
 
 
 @lru_cache(maxsize=16)

@@ -1,121 +1,155 @@
 """From one scan to the slabs that are kept of its iterates."""
 
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 import recon
 from recon import simulation
-from sweep.plugins.code import PluginCode
+from sweep.methods.algorithm import Algorithm
 from sweep.store.files import Store
 from sweep.store.keys import Recipe
 
+from .camera import CameraSetup
+from .lesions import LesionProjections
 from .model import SystemModel, projector
-from .own_algorithm import own_iterates
-from .scene import Imaging
-from .simulate import Scan, sphere_at
+from .plugin_algorithm import PluginAlgorithm
+from .scans import PatientScan
+from .sites import PatientSites, zyx
+from .stage import Arrays, Cost, Stage
+
+_ITERATION_S_PER_VOXEL_VIEW = 0.7e-9
+_NOISE_S_PER_BIN = 1.0e-8
 
 
-class Regions(Recipe):
-    """The regions of an anatomical prior: the organs, and a sphere at each of some centres."""
+class Reconstructor(Recipe):
+    """An algorithm with its corrections; ``scatter_fwhm_px`` is None if scatter is left in."""
 
-    centres: tuple[tuple[int, int, int], ...]
-    diameter_mm: float
-
-
-class Algorithm(Recipe):
-    """An iterative algorithm; ``scatter_fwhm_px`` is None without scatter correction."""
-
-    sources = ("recon/algorithms", "recon/priors")
-
-    algorithm: Any
-    subsets: tuple[int, ...]
-    beta: float
+    algorithm: Algorithm
+    model: SystemModel
     scatter_fwhm_px: float | None
 
-    @property
-    def follows_scale(self) -> bool:
-        """Whether scaling the counts only scales the image."""
-        return not isinstance(self.algorithm, PluginCode) and self.algorithm.follows_scale
+
+class Slices(Recipe):
+    """Slices that are read whatever the patient."""
+
+    indices: tuple[int, ...]
 
 
-class Volume(Recipe):
-    """One reconstruction, of which iterations are checkpoints.
+class PriorRegions(NamedTuple):
+    """The regions of an anatomical prior: the organs, and perhaps each of some lesions."""
+
+    lesions: LesionProjections | None
+
+
+class ScanVolume(Recipe):
+    """The reconstruction of one scan, of which iterations are checkpoints.
 
     Attributes
     ----------
     level : float
         The scan's counts over the study's; images are divided by it.
-    slices : tuple of int, or None
-        The slices that are read. None keeps the whole volume.
+    read : PatientSites or Slices
+        Where it is read.
     """
 
-    kind = "slab"
-    sources = ("sweep/stages/reconstruct.py",)
-
-    scan: Scan
-    model: SystemModel
-    algorithm: Algorithm
-    regions: Regions | None
+    scan: PatientScan
+    reconstructor: Reconstructor
+    regions: PriorRegions | None
     level: float
-    slices: tuple[int, ...] | None
+    read: PatientSites | Slices
 
-    def slab_name(self, iteration: int, reach: int) -> str:
-        """Name the file that has every slice within ``reach`` of those read."""
-        return f"{self.name}-{iteration}-{reach}"
+    def inputs(self) -> list[Stage]:
+        site_maps = [self.read.site_map] if isinstance(self.read, PatientSites) else []
+        return [self.reconstructor.model.maps, *site_maps, *self.scan.inputs()]
 
-    def kept_slices(self, reach: int) -> tuple[int, ...]:
-        return _within_reach(self.slices, reach, self.model.maps.scene.grid.shape[0])
+    def slices(self, reach: int, store: Store) -> NDArray[np.intp]:
+        """List the slices within reach of those that are read."""
+        read = self.read.indices if isinstance(self.read, Slices) else self.read.draw(store)["z"]
+        distances = np.subtract.outer(np.arange(self.scan.setup.body.grid.shape[0]), read)
+        return np.flatnonzero(abs(distances).min(axis=1) <= reach)
 
-    def run(self, reaches: Mapping[int, int], store: Store) -> None:
-        """Store a slab for each iteration in ``reaches``."""
-        for iteration, iterate in self._iterates(store, sorted(reaches)):
-            if iteration in reaches:
-                kept = np.array(self.kept_slices(reaches[iteration]))
-                values = iterate.slices(kept) / np.float32(self.level)
-                name = self.slab_name(iteration, reaches[iteration])
-                store.save(name, {"slices": kept, "values": values})
+    def slice_count(self, reach: int) -> int:
+        """Estimate how many `slices` gives."""
+        if isinstance(self.read, Slices):
+            count = len(self.read.indices) + 2 * reach
+        else:
+            count = self.read.count * (1 + 2 * reach)
+        return min(count, self.scan.setup.body.grid.shape[0])
 
-    def _iterates(self, store: Store, wanted: list[int]) -> Iterator[tuple[int, Any]]:
-        algorithm, fwhm_px = self.algorithm, self.algorithm.scatter_fwhm_px
-        windows = self.scan.windows(store, with_flanks=fwhm_px is not None)
-        options: dict[str, Any] = {"regions": self._region_labels(store)}
+    def iterates(self, iterations: list[int], store: Store) -> Iterator[tuple[int, Any]]:
+        algorithm, fwhm_px = self.reconstructor.algorithm, self.reconstructor.scatter_fwhm_px
+        windows, scatter = self.scan.windows(store, with_flanks=fwhm_px is not None), None
         if fwhm_px is not None:
-            estimate = _tew(self.scan.background.imaging, windows[1:])
-            options["scatter"] = simulation.smooth_scatter(estimate, fwhm_px)
-        system = projector(store, self.model)
-        if isinstance(algorithm.algorithm, PluginCode):
-            options |= {"subsets": algorithm.subsets, "beta": algorithm.beta}
-            return own_iterates(algorithm.algorithm, system, windows[0], options, wanted)
-        return algorithm.algorithm.iterates(system, windows[0], wanted, **options)
+            scatter = simulation.smooth_scatter(_tew(self.scan.setup, windows[1:]), fwhm_px)
+        user = algorithm if isinstance(algorithm, PluginAlgorithm) else None
+        operator = projector(store, self.reconstructor.model, user)
+        regions = self._region_labels(store)
+        return algorithm.iterates(
+            operator, windows[0], iterations, scatter=scatter, regions=regions
+        )
 
     def _region_labels(self, store: Store) -> NDArray[np.int32] | None:
         if self.regions is None:
             return None
-        maps = self.model.maps
+        maps = self.reconstructor.model.maps
         labels = store.load(maps.name, "organs")["organs"].astype(np.int32)
-        for label, centre in enumerate(self.regions.centres, start=labels.max() + 1):
-            corner, fractions = sphere_at(centre, self.regions.diameter_mm, maps.scene.grid)
-            labels[tuple((np.argwhere(fractions >= 0.5) + corner).T)] = label
-            labels[centre] = label  # a lesion smaller than a voxel still has a region
+        if lesions := self.regions.lesions:
+            for label, site in enumerate(lesions.sites.draw(store), start=labels.max() + 1):
+                corner, fractions = lesions.model.sphere(site)
+                labels[tuple((np.argwhere(fractions >= 0.5) + corner).T)] = label
+                labels[tuple(zyx(site))] = label  # a lesion smaller than a voxel still has a region
         return labels
 
 
-@lru_cache(maxsize=4096)  # a plan asks this for every volume, and many read the same slices
-def _within_reach(slices: tuple[int, ...] | None, reach: int, n_z: int) -> tuple[int, ...]:
-    if slices is None:
-        return tuple(range(n_z))
-    spans = (range(max(z - reach, 0), min(z + reach + 1, n_z)) for z in slices)
-    return tuple(sorted(set().union(*spans)))
+class Slab(Stage):
+    """One iterate, within the body's outline and within ``reach`` of the slices that are read."""
+
+    kind, task = "slab", "reconstruct"
+
+    volume: ScanVolume
+    iteration: int
+    reach: int
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.volume.key}-{self.iteration}-{self.reach}"  # a plan has millions: no hash
+
+    @property
+    def batch(self) -> Hashable:
+        return self.volume.key
+
+    def inputs(self) -> Iterable[Stage]:
+        return self.volume.inputs()
+
+    @classmethod
+    def batch_cost(cls, stages: Sequence[Self]) -> Cost:
+        volume, iterations = stages[0].volume, max(slab.iteration for slab in stages)
+        setup, tissues = volume.scan.setup, 1 + len(volume.scan.emission.varying)
+        return Cost(
+            iterations * setup.voxel_views * _ITERATION_S_PER_VOXEL_VIEW
+            + setup.bins * _NOISE_S_PER_BIN,
+            4 * setup.columns * sum(volume.slice_count(slab.reach) for slab in stages),
+            setup.resident_bytes + 8 * tissues * setup.bins,
+        )
+
+    @classmethod
+    def compute_batch(cls, stages: Sequence[Self], store: Store) -> Iterator[tuple[Self, Arrays]]:
+        volume, iterations = stages[0].volume, sorted({slab.iteration for slab in stages})
+        for iteration, iterate in volume.iterates(iterations, store):
+            for slab in (slab for slab in stages if slab.iteration == iteration):
+                kept = volume.slices(slab.reach, store)
+                values = iterate.slices(kept) / np.float32(volume.level)
+                yield slab, {"slices": kept, "values": values}
 
 
-def _tew(imaging: Imaging, flanks: NDArray[np.float32]) -> NDArray[np.float32]:
+def _tew(setup: CameraSetup, flanks: NDArray[np.float32]) -> NDArray[np.float32]:
     total = np.zeros_like(flanks[0])
-    by_peak = np.split(flanks, len(imaging.peaks))
-    for peak, sides, counts in zip(imaging.peaks, imaging.flanks, by_peak, strict=True):
+    by_peak = np.split(flanks, len(setup.peaks))
+    for peak, sides, counts in zip(setup.peaks, setup.flanks, by_peak, strict=True):
         total += recon.tew(
             *counts,
             lower_kev=sides[0].width_kev,

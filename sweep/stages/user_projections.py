@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 import recon
 from sweep.store.keys import Recipe
 
-from .subjects import FileInput
+from .bodies import FileInput
 
 # Two simulators of one phantom agree far better; a flipped or shifted body falls below.
 _LEAST_CORRELATION = 0.95
@@ -18,8 +18,6 @@ _MOST_NOISE = 0.1  # of the variance that the study adds; the SD then grows by 5
 
 class UserProjections(Recipe):
     """Files of projections. ``order`` picks their windows: the photopeaks, then the flanks."""
-
-    sources = ("sweep/stages/user_projections.py",)
 
     files: tuple[FileInput, ...]
     order: tuple[int, ...]

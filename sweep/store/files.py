@@ -18,7 +18,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-FORMAT = 1
+FORMAT = 2
 MARKER = "spect-sweep.json"
 _UNFINISHED = ".part"
 _HARMLESS = {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", "lost+found"}
@@ -109,9 +109,9 @@ class Store:
         store = cls(Path(folder).expanduser().resolve())
         if not store._exists():
             raise ValueError(f"{folder} holds no sweep; name the folder that `run` wrote to.")
-        if (version := store._marked_format()) not in (None, FORMAT):
+        if (version := store._marked_format()) not in (None, *range(1, FORMAT + 1)):
             raise ValueError(
-                f"{folder} has store format {version}, and this release reads {FORMAT}; "
+                f"{folder} has store format {version}, and this release reads up to {FORMAT}; "
                 "upgrade spect-sweep."
             )
         return store
@@ -129,9 +129,9 @@ class Store:
         return cls(path)
 
     def create(self) -> None:
-        """Make the folder a store, if it is not one yet, and mend a damaged marker."""
+        """Make the folder a store, of this format. What an earlier one holds stays readable."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        if self._marked_format() is None:
+        if self._marked_format() != FORMAT:
             write_json(self.folder / MARKER, {"format": FORMAT})
 
     def _marked_format(self) -> int | None:

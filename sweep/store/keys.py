@@ -3,6 +3,8 @@
 import dataclasses
 import hashlib
 import importlib.metadata
+import re
+import sys
 from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -11,7 +13,13 @@ from typing import Any, ClassVar, Self, dataclass_transform
 PACKAGES = ("recon", "observers", "sweep")
 _ROOT = Path(__file__).parents[2]
 _SCALARS = {str, int, float, bool, type(None)}
-_FIELDS: dict[type, list[str]] = {}
+_HASHED: dict[tuple[str, ...], str] = {}
+# Strings are matched too, so that a # inside one is not taken for a comment.
+_REMARK_OR_STRING = re.compile(
+    r'''(?P<remark> (?:(?<=:)\n|\n\n|\A) [ ]* """.*?""" (?=\n) | [ ]*\#[^\n]* )
+        | """.*?""" | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' ''',
+    re.DOTALL | re.VERBOSE,
+)
 
 
 def digest(*parts: Any) -> str:
@@ -19,10 +27,34 @@ def digest(*parts: Any) -> str:
     return hashlib.blake2b(repr(_plain(parts)).encode(), digest_size=16).hexdigest()
 
 
-@cache
 def code_version(sources: tuple[str, ...]) -> str:
-    """Hash source files and folders, named from above the packages."""
-    return digest(*(file.read_text(encoding="utf-8") for file in source_files(*sources)))
+    """Hash the code in source files and folders, named from above the packages."""
+    if sources not in _HASHED:
+        _HASHED[sources] = digest(*map(_code_digest, source_files(*sources)))
+    return _HASHED[sources]
+
+
+def keyed_sources() -> list[tuple[str, ...]]:
+    """List the code that this process's keys stand for, as arguments of `code_version`."""
+    return [sources for sources in _HASHED if sources != PACKAGES]
+
+
+def sources_of(kind: type) -> tuple[str, ...]:
+    """Name the file that defines a class of ours, and the further ``sources`` that it states."""
+    file = Path(sys.modules[kind.__module__].__file__ or "")
+    home = [file.relative_to(_ROOT).as_posix()] if file.is_relative_to(_ROOT) else []
+    return (*home, *getattr(kind, "sources", ()))
+
+
+def without_remarks(source: str) -> str:
+    """Remove comments, docstrings and empty lines, which change no result."""
+    code = _REMARK_OR_STRING.sub(lambda found: "" if found["remark"] else found[0], source)
+    return "\n".join(line for line in code.splitlines() if line)
+
+
+@cache
+def _code_digest(file: Path) -> str:
+    return digest(without_remarks(file.read_text(encoding="utf-8")))
 
 
 def versions(*libraries: str) -> dict[str, str]:
@@ -59,27 +91,26 @@ class Recipe:
     Only a field marked ``compare=False``, such as where a file lies, stays out.
     """
 
-    kind: ClassVar[str]
     sources: ClassVar[tuple[str, ...]] = ()
-    """The code that computes the result, beyond that of the recipes in its fields."""
+    """The code that computes the result, beyond its class's file and what its fields cover."""
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False)(cls)
 
     @cached_property
     def key(self) -> str:
-        return digest(type(self).__name__, code_version(self.sources), *_compared(self))
-
-    @cached_property
-    def name(self) -> str:
-        """The result's data file."""
-        return f"{self.kind}/{self.key}"
+        return digest(*_described(self))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Recipe) and self.key == other.key
 
     def __hash__(self) -> int:
         return hash(self.key)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what was derived from the fields, which can be far larger than they are."""
+        kept = {"key", *(field.name for field in dataclasses.fields(self))}  # type: ignore[arg-type]
+        return {name: value for name, value in vars(self).items() if name in kept}
 
 
 class InputFiles(Recipe):
@@ -100,11 +131,16 @@ class InputFiles(Recipe):
                 raise ValueError(f"{path} changed during the run; run the study again.")
 
 
-def _compared(value: Any) -> list[Any]:
-    kind = type(value)
-    if kind not in _FIELDS:
-        _FIELDS[kind] = [field.name for field in dataclasses.fields(value) if field.compare]
-    return [getattr(value, name) for name in _FIELDS[kind]]
+@cache
+def _layout(kind: type) -> tuple[str, list[str]]:
+    """Give what stands for a dataclass in a key, and its fields that count."""
+    fields = [field.name for field in dataclasses.fields(kind) if field.compare]
+    return f"{kind.__name__} {code_version(sources_of(kind))}", fields
+
+
+def _described(value: Any) -> list[Any]:
+    kind, fields = _layout(type(value))  # type: ignore[arg-type]
+    return [kind, *(getattr(value, name) for name in fields)]
 
 
 def _plain(value: Any) -> Any:
@@ -119,5 +155,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return sorted((key, _plain(item)) for key, item in value.items())
     if dataclasses.is_dataclass(value):
-        return kind.__name__, _plain(_compared(value))
+        return _plain(_described(value))
     raise TypeError(f"a key cannot cover a {kind.__name__}")

@@ -1,7 +1,7 @@
 """Which file holds each cell of a study. Readers follow it and never recompute a key."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,12 @@ class Manifest:
         Each dimension's labels, in order.
     positions, readings : list
         For each requested cell, its position in the flattened grid and its readings file.
+    metrics : dict
+        For each image metric, its file for each of those cells.
+    resolved : dict
+        As ``Plan.resolved``.
+    as_given : dict or None
+        The study without its defaults, from which it can be loaded again. Format 1 has none.
     """
 
     study: dict[str, Any]
@@ -27,10 +33,21 @@ class Manifest:
     coords: dict[str, list[Any]]
     positions: list[int]
     readings: list[str]
+    metrics: dict[str, list[str]] = field(default_factory=dict)
+    resolved: dict[str, Any] = field(default_factory=dict)
+    as_given: dict[str, Any] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(len(labels) for labels in self.coords.values())
+
+    def labels_of(self, readings: str) -> dict[str, Any]:
+        """Give the labels of the first cell that has this readings file."""
+        position, labels = self.positions[self.readings.index(readings)], {}
+        for dim, own in reversed(self.coords.items()):
+            position, at = divmod(position, len(own))
+            labels[dim] = own[at]
+        return labels
 
     @classmethod
     def read(cls, store: Store, revision: int | None = None) -> Self:

@@ -24,7 +24,7 @@ from .values import (
 
 
 class Uptake(Section):
-    """A tissue's concentration over the biodistributions; a bare number has no spread."""
+    """A tissue's concentration over patients; a bare number has no spread."""
 
     mean: NonNegative
     sd: NonNegative = 0.0
@@ -93,9 +93,10 @@ class Phantom(Section):
     zones: dict[str, VolumeFile] = {}
     centres: File | None = None
     projections: OneOrMore[ProjectionFile] | None = None
-    biodistributions: Annotated[Count, Field(le=1000)] = 1
+    biodistributions: Annotated[Count, Field(le=1000)] | None = None
     uptake: dict[str, Uptake] = {}
     slices: tuple[Annotated[Whole, Field(ge=0)], Count] | None = None
+    crop_mm: tuple[NonNegative, Positive] | None = None
 
     @property
     def volumes(self) -> dict[str, VolumeFile]:
@@ -120,8 +121,9 @@ class Phantom(Section):
         if len(set(labels)) < len(labels):
             twice = next(label for label in labels if labels.count(label) > 1)
             raise ValueError(f"tissues gives label {twice} twice; keep one")
-        if self.projections and (self.biodistributions > 1 or self.slices):
-            raise ValueError("projections fix the activity; remove biodistributions and slices")
+        if self.projections and ((self.biodistributions or 1) > 1 or self.slices or self.crop_mm):
+            raise ValueError("projections fix the activity; remove biodistributions and any crop")
+        self.check_one_of("slices", "crop_mm")
         return self
 
 

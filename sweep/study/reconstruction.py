@@ -56,12 +56,22 @@ class Reconstruction(Section):
     scatter_fwhm_px: Fwhm | None = None
     scatter_fwhm_mm: Annotated[NonNegative, Field(le=500)] | None = None
     postfilter: Annotated[str | Plugin, built_in_or_plugin("postfilter")] = "gaussian"
+    fwhm_mm: Annotated[NonNegative, Field(le=200)] | None = None
     iteration: Axis[Iteration] | None = None
     fwhm: Axis[Fwhm] | None = None
     beta: Axis[NonNegative] | None = None
 
     def takes(self, axis: str) -> bool:
         """Whether the axis ``iteration``, ``fwhm`` or ``beta`` applies to this block."""
+        return self._step_takes(axis) and not (axis == "fwhm" and self.fwhm_mm is not None)
+
+    def fwhm_in_px(self, fwhm_px: float, voxel_mm: float) -> float | None:
+        """Give the postfilter's width at a label of the axis ``fwhm``; None if it has no width."""
+        if not self._step_takes("fwhm"):
+            return None
+        return float(fwhm_px) if self.fwhm_mm is None else self.fwhm_mm / voxel_mm
+
+    def _step_takes(self, axis: str) -> bool:
         kind = "postfilter" if axis == "fwhm" else "algorithm"
         if isinstance(step := getattr(self, kind), Plugin):
             return step.iterates if axis == "iteration" else step.accepts(axis)
@@ -80,7 +90,7 @@ class Reconstruction(Section):
         """Give the postfilter with its settings in pixels. One that takes no FWHM ignores it."""
         if isinstance(self.postfilter, Plugin):
             return self.postfilter
-        given = self.__pydantic_extra__ | {"fwhm_px": float(fwhm_px)}
+        given = self.__pydantic_extra__ | {"fwhm_px": self.fwhm_in_px(fwhm_px, voxel_mm)}
         return method_settings.build("postfilter", self.postfilter, given, voxel_mm)
 
     def scatter_fwhm_in_px(self, voxel_mm: float, default_voxel_mm: float) -> float:
@@ -128,12 +138,15 @@ class Reconstruction(Section):
         is_plugin = isinstance(self.algorithm, Plugin)
         if self.changes("subsets") and not (is_plugin or self._algorithm_takes("subsets")):
             raise ValueError(f"{self.algorithm} takes no subsets; remove them from {self.name!r}")
+        if self.fwhm_mm is not None and any(self.fwhm or ()):
+            raise ValueError("fwhm and fwhm_mm are both set; keep one")
+        if self.fwhm_mm is not None and not self._step_takes("fwhm"):
+            raise ValueError(f"{self.postfilter} takes no fwhm_mm; remove it from {self.name!r}")
         for axis in BLOCK_AXES:
             if any(getattr(self, axis) or ()) and not self.takes(axis):
                 step = self.postfilter if axis == "fwhm" else self.algorithm
                 raise ValueError(f"{step} takes no {axis}; remove it from {self.name!r}")
-        if self.scatter_fwhm_px is not None and self.scatter_fwhm_mm is not None:
-            raise ValueError("scatter_fwhm_px and scatter_fwhm_mm are both set; keep one")
+        self.check_one_of("scatter_fwhm_px", "scatter_fwhm_mm")
         if isinstance(self.algorithm, Plugin):
             self.algorithm.check_call(2, ("iterations", "subsets", "scatter", "beta", "regions"))
         if isinstance(self.postfilter, Plugin):

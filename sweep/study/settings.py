@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from .values import (
     Axis,
@@ -18,9 +18,16 @@ from .values import (
     Section,
     Whole,
     any_case,
+    listed,
+    registered,
 )
 
 IsotopeName = Literal["In-111", "Ga-67", "Tc-99m", "I-123", "Lu-177"]
+
+Contrast = Annotated[NonNegative, Field(le=10_000)]
+
+_HIGHEST_COUNT_FACTOR = 100
+_SHORTEST_ARC_DEG = 10
 
 
 class Collimator(Section):
@@ -68,34 +75,61 @@ class Acquisition(Section):
             raise ValueError("count_range must give the lower factor first")
         if self.absorption and self.changes("crystal_mm"):
             raise ValueError("crystal_mm has no effect beside absorption; remove one of them")
-        if self.arc_deg == 0:
-            raise ValueError("arc_deg must not be 0; a full orbit is 360, or -360 clockwise")
+        if self.count_range[1] > _HIGHEST_COUNT_FACTOR:
+            raise ValueError("count_range gives factors of counts, such as [0.8, 1.2]")
+        stated = self.model_fields_set & {"count_range", "count_levels"} == {"count_range"}
+        if self.count_levels == 1 and (stated or self.changes("count_range")):
+            raise ValueError("count_range has no effect with one count level; raise count_levels")
+        if abs(self.arc_deg) < _SHORTEST_ARC_DEG:
+            raise ValueError(
+                f"arc_deg is {self.arc_deg:g}, too short for a tomography; it is in degrees, and a "
+                "full orbit is 360, or -360 clockwise"
+            )
+        if self.window_percent < 1:
+            raise ValueError(
+                f"window_percent is {self.window_percent:g}; write a window of 15% as 15"
+            )
         return self
 
 
+class PopulationSettings(Section):
+    """How the patients differ, and how many lesions each has at most."""
+
+    vary: Annotated[tuple[Annotated[Literal["uptake"], Lower], ...], BeforeValidator(listed)] = (
+        "uptake",
+    )
+    lesions_per_patient: Annotated[Count, Field(le=50)] = 1
+
+
 class Lesions(Section):
-    """Where the lesions are, and how they are split and packed."""
+    """Where the lesions are, and how many train the observers."""
 
     locations: Annotated[Whole, Field(ge=4, le=20_000)] = 225
     training: Annotated[Whole, Field(ge=2)] | None = None
     sites: Axis[str] | None = None
     reference: str | None = None
     diameter_mm: Annotated[Positive, Field(le=100)] = 10.0
-    min_separation_px: NonNegative = 2.0
-    per_volume: Annotated[Count, Field(le=50)] = 1
-    min_gap_slices: Count = 8
-    contrasts: Axis[NonNegative] | None = None
-    contrast_scale: NonNegative = 1.0
-    training_contrast: Positive | None = None
+    distance_edges_mm: Axis[Positive] = (7.9, 12.7)
+    distance_shares: OneOrMore[NonNegative] | None = None
+    min_gap_slices: Annotated[Count, Field(le=1024)] | None = None
+    min_gap_mm: Annotated[Positive, Field(le=1000)] | None = None
+    contrasts: Axis[Contrast] | None = None
+    contrast_scale: Annotated[NonNegative, Field(le=100)] = 1.0
+    training_contrast: Annotated[Contrast, Field(gt=0)] | None = None
 
     @property
     def training_count(self) -> int:
         """How many of the locations train the observers: a third, unless set."""
         return self.training or max(2, self.locations // 3)
 
+    @property
+    def test_count(self) -> int:
+        return self.locations - self.training_count
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.locations - self.training_count < 2:
+        self.check_one_of("min_gap_slices", "min_gap_mm")
+        if self.test_count < 2:
             raise ValueError(
                 f"training = {self.training_count} leaves fewer than 2 of the {self.locations} "
                 "locations to test; lower it or raise locations"
@@ -104,13 +138,28 @@ class Lesions(Section):
             raise ValueError("contrast_scale scales only mixed contrasts; edit axes.contrast")
         return self
 
+    @model_validator(mode="after")
+    def _shares_fit_the_edges(self) -> Self:
+        edges, shares = self.distance_edges_mm, self.distance_shares
+        if shares is None:
+            if self.changes("distance_edges_mm"):
+                raise ValueError("distance_edges_mm has no effect without distance_shares")
+        elif list(edges) != sorted(edges) or len(shares) != len(edges) + 1:
+            raise ValueError(
+                "distance_shares needs one more value than distance_edges_mm, which must rise"
+            )
+        elif abs(sum(shares) - 1) > 0.02:
+            raise ValueError(f"distance_shares must add up to 1, got {sum(shares):g}")
+        return self
+
 
 class Reading(Section):
     """How model observers read, and how a mark is scored."""
 
     radius_px: Positive | None = None
     radius_mm: Positive | None = None
-    margin_px: Annotated[NonNegative, Field(le=100)] = 3.0
+    margin_px: Annotated[NonNegative, Field(le=100)] | None = None
+    margin_mm: Annotated[NonNegative, Field(le=400)] | None = None
     covariance_cases: Annotated[Count, Field(le=20_000)] = 225
     channels: Annotated[
         Literal["dog", "sparse-dog", "dense-dog", "square", "gabor", "laguerre-gauss"], Lower
@@ -123,15 +172,19 @@ class Reading(Section):
     display_scale: Annotated[Literal["volume", "lesion-peaks"], Lower] = "volume"
     display_zoom: Annotated[Count, Field(le=8)] = 1
 
-    def radius_in_pixels(self, voxel_mm: float) -> float:
-        """Give the radius within which a mark is correct: 5 pixels, unless set."""
-        return self.radius_mm / voxel_mm if self.radius_mm else self.radius_px or 5.0
-
     @model_validator(mode="after")
-    def _one_radius(self) -> Self:
-        if self.radius_px and self.radius_mm:
-            raise ValueError("radius_px and radius_mm are both set; keep one")
+    def _one_unit_each(self) -> Self:
+        self.check_one_of("radius_px", "radius_mm")
+        self.check_one_of("margin_px", "margin_mm")
         return self
+
+
+class Measure(Section):
+    """What is measured on the images, beside the observers' readings."""
+
+    metrics: Annotated[
+        tuple[Annotated[str, registered("metric")], ...], BeforeValidator(listed)
+    ] = ()
 
 
 class Axes(Section):
@@ -143,7 +196,7 @@ class Axes(Section):
     iteration: Axis[Iteration] | None = None
     fwhm: Axis[Fwhm] | None = None
     beta: Axis[NonNegative] | None = None
-    contrast: Axis[NonNegative] | None = None
+    contrast: Axis[Contrast] | None = None
     realization: Axis[Annotated[Whole, Field(ge=0, le=10**9)]] = (0,)
     observer: Axis[str] = ("ch", "cnpw", "vs")
 

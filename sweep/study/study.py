@@ -13,7 +13,7 @@ from .phantom import Phantom
 from .plugins import Plugin, label_of
 from .presets import PRESETS
 from .reconstruction import BLOCK_AXES, Reconstruction
-from .settings import Acquisition, Axes, Lesions, Reading
+from .settings import Acquisition, Axes, Lesions, Measure, PopulationSettings, Reading
 from .values import OneOrMore, Section, Whole, listed
 
 _SWITCHES = {
@@ -29,9 +29,11 @@ class Study(Section):
 
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
     phantom: Annotated[OneOrMore[Phantom], Field(max_length=1000)]
+    population: PopulationSettings = PopulationSettings()
     acquisition: Acquisition
     lesions: Lesions = Lesions()
     reading: Reading = Reading()
+    measure: Measure = Measure()
     reconstruction: Annotated[OneOrMore[Reconstruction], Field(max_length=1000)]
     observers: dict[str, Plugin] = {}
     axes: Axes = Axes()
@@ -99,6 +101,21 @@ class Study(Section):
         if not block.takes(axis):
             return (1,) if axis == "iteration" else (0.0,)
         return getattr(block, axis) or getattr(self.axes, axis) or (0.0,)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_earlier_settings(cls, document: Any) -> Any:
+        """Take the two settings of [lesions] that study files of release 0.1 may hold."""
+        if not (
+            isinstance(document, dict) and isinstance(lesions := document.get("lesions"), dict)
+        ):
+            return document
+        document = _copied(document)
+        document["lesions"].pop("min_separation_px", None)  # patients' sites are independent
+        if "per_volume" in lesions:
+            count = document["lesions"].pop("per_volume")
+            documents.assign(document, "population.lesions_per_patient", count)
+        return document
 
     @model_validator(mode="before")
     @classmethod

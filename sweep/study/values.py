@@ -85,6 +85,11 @@ class Section(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, defer_build=True
     )
 
+    def check_one_of(self, first: str, second: str) -> None:
+        """Refuse two settings that say the same thing in different units."""
+        if getattr(self, first) is not None and getattr(self, second) is not None:
+            raise ValueError(f"{first} and {second} are both set; keep one")
+
     def changes(self, *names: str) -> bool:
         """Whether any of these settings differs from its default."""
         return any(getattr(self, name) != type(self).model_fields[name].default for name in names)

@@ -86,11 +86,11 @@ def test_a_task_that_keeps_failing_marks_its_cells_and_the_next_run_retries(
 
     folder = tmp_path / "store"
     job = sweep.Job(sabotaged(tiny(), folder, "covariance", fail), Target(client=client))
-    with pytest.warns(UserWarning, match="3 cells failed.*ZeroDivisionError: no samples"):
+    with pytest.warns(UserWarning, match="1 cells failed.*ZeroDivisionError: no samples"):
         results = job.result()
     assert (tmp_path / "attempts").read_text() == "x" * MAX_ATTEMPTS
     failed = results.status == "failed"
-    assert failed.sel(iteration=3, fwhm=2).all()
+    assert failed.sel(iteration=3, fwhm=2, observer="ch").all()
     xr.testing.assert_equal(results.a_l, sweep.open(finished).a_l.where(~failed))
     sweep.submit(tiny(), folder, client=client).result()
     assert_same(folder, finished)
@@ -133,7 +133,9 @@ def test_a_task_that_kills_its_workers_fails_alone_and_names_the_log(tiny, tmp_p
     # The first, so that healthy tasks wait behind it on the only worker.
     next(task for task in plan.tasks if task.kind == "read").work = lambda store: os.abort()
     job = sweep.Job(plan, Target(workers=1))
-    with pytest.warns(UserWarning, match=r"3 cells failed.*read task.*workers died.*worker-1\.log"):
+    with pytest.warns(
+        UserWarning, match=r"3 cells failed.*observer ch.*workers died.*worker-1\.log"
+    ):
         job.result()
     assert "Fatal Python error: Aborted" in (tmp_path / "logs/worker-1.log").read_text()
 

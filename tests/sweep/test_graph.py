@@ -1,72 +1,60 @@
+import ast
 import dataclasses
-import importlib
-import pkgutil
 import shutil
 import sys
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import sweep
-import sweep.stages
 from sweep.clusters import Target
 from sweep.graph.plan import Share
-from sweep.graph.tasks import volumes_of
 from sweep.plugins.fingerprint import CACHED
-from sweep.stages.images import CASE
 from sweep.store import keys
+from tests.sweep.support import cases_of
 
 
 def names(study, folder):
     return {readings.name for readings in sweep.plan(study, folder).graph.readings.values()}
 
 
-def test_study_a_makes_each_volume_once(tmp_path):
-    # 225 lesions at 4 contrasts, 225 absent, 225 for covariances, 5 noise-free.
+def test_study_a_makes_each_volume_once_and_simulates_each_tissue_once(tmp_path):
+    # 225 patients at 4 contrasts, without a lesion and without noise; 225 for covariances.
     plan = sweep.plan("in111-pelvis", tmp_path)
-    assert (plan.cells, plan.reconstructions) == (4 * 5 * 4 * 3, 900 + 225 + 225 + 5)
+    assert (plan.cells, plan.reconstructions) == (4 * 5 * 4 * 3, 900 + 225 + 225 + 225)
+    assert Counter(task.kind for task in plan.tasks)["tissues"] == 6 + 1  # the rest do not vary
 
 
 def test_priors_that_give_a_case_the_same_regions_share_its_volume(tmp_path):
     plan = sweep.plan("ga67-priors", tmp_path)
-    sets = {name: groups[0].pairs for name, groups in plan.graph.blocks.items()}
-    for o, lesion, paired in zip(sets["O"], sets["O+L"], sets["O+P"], strict=True):
-        assert lesion.absent == o.absent != paired.absent
-        assert lesion.present == paired.present != o.present
-        assert o.background == lesion.background == paired.background
+    by_prior = [plan.graph.series[name] for name in ("O", "O+L", "O+P")]
+
+    def volumes(which):
+        return [
+            {v for each in series if each.which == which for v in each.volumes}
+            for series in by_prior
+        ]
+
+    o, lesion, paired = volumes("absent")
+    assert lesion == o and o.isdisjoint(paired)
+    o, lesion, paired = volumes("present")
+    assert lesion == paired and o.isdisjoint(paired)
+    o, lesion, paired = volumes("background")
+    assert o == lesion == paired and len(o) == 2  # one for each beta, as no uptake varies
     shares = plan.shares()
-    volumes = shares["O"].volumes
-    assert shares["O+L"] == shares["O+P"] == Share(volumes, volumes // 2 + 1)
+    count = shares["O"].volumes
+    assert shares["O+L"] == shares["O+P"] == Share(count, count // 2 + 1)
     assert plan.reconstructions == sum(share.volumes - share.shared for share in shares.values())
-    assert Counter(task.kind for task in plan.tasks)["background"] == 1
-
-
-def test_lesions_of_one_volume_lie_apart_and_sets_share_no_volume(tmp_path):
-    pairs = sweep.plan("ga67-priors", tmp_path).graph.blocks["RBI"][0].pairs
-    cases = np.array([pair.row for pair in pairs], CASE)
-    for cluster in np.unique(cases["cluster"]):
-        own = cases[cases["cluster"] == cluster]
-        assert len(own) <= 6
-        assert len(set(own["training"])) == 1
-        assert (np.diff(np.sort(own["z"])) >= 8).all()
-    assert sorted(Counter(cases["contrast"]).values()) == [50, 50, 50]
-
-
-def test_every_mixed_contrast_meets_every_biodistribution(tiny, tmp_path):
-    study = tiny({"axes.contrast": None, "lesions.contrasts": [1, 2]})
-    pairs = sweep.plan(study, tmp_path).graph.blocks["OSEM"][0].pairs[6:]
-    met = Counter((np.array(pair.row, CASE)["contrast"].item(), pair.background) for pair in pairs)
-    assert list(met.values()) == [3, 3, 3, 3]
+    assert Counter(task.kind for task in plan.tasks)["tissues"] == 1
 
 
 def test_no_two_scans_share_noise_but_all_strategies_share_scans(tiny, tmp_path):
     blocks = [{"name": "A", "subsets": 6}, {"name": "B", "algorithm": "rbi", "subsets": 3}]
     plan = sweep.plan(tiny({"reconstruction": blocks, "axes.realization": [0, 1]}), tmp_path)
     scans = {
-        name: {v.scan for group in groups for v in volumes_of(group)}
-        for name, groups in plan.graph.blocks.items()
+        name: {volume.scan for each in series for volume in each.volumes}
+        for name, series in plan.graph.series.items()
     }
     assert scans["A"] == scans["B"]
     seeds = [scan.noise for scan in scans["A"] if scan.noise is not None]
@@ -98,7 +86,9 @@ def test_no_two_scans_share_noise_but_all_strategies_share_scans(tiny, tmp_path)
         {"lesions.training": 7},
         {"lesions.diameter_mm": 20},
         {"lesions.reference": "soft"},
-        {"lesions.per_volume": 2, "lesions.min_gap_slices": 2},
+        {"population.lesions_per_patient": 2, "lesions.min_gap_slices": 1},
+        {"population.vary": []},
+        {"lesions.distance_shares": [1, 0], "lesions.distance_edges_mm": 7},
         {"lesions.training_contrast": 3},
         {"reading.radius_px": 3},
         {"reading.margin_px": 1},
@@ -126,30 +116,62 @@ def test_a_name_or_the_rest_of_the_grid_changes_no_key(tiny, tmp_path):
     assert names(tiny(), tmp_path) < names(tiny(larger), tmp_path)
 
 
-def test_keys_cover_all_code_that_computes():
-    for module in pkgutil.iter_modules(sweep.stages.__path__, "sweep.stages."):
-        importlib.import_module(module.name)
-    patterns = {pattern for recipe in keys.Recipe.__subclasses__() for pattern in recipe.sources}
-    assert all(keys.source_files(pattern) for pattern in patterns)
-    computing = keys.source_files("recon", "observers/models", "sweep/stages")
-    left_out = {path.name for path in set(computing) - set(keys.source_files(*patterns))}
-    assert left_out <= {"__init__.py", "cases.py"}  # cases.py only declares recipes
+def without_docstrings(source):
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(body := getattr(node, "body", None), list):
+            remarks = [
+                s
+                for s in body
+                if isinstance(s, ast.Expr)
+                and isinstance(s.value, ast.Constant)
+                and isinstance(s.value.value, str)
+            ]
+            node.body = [s for s in body if s not in remarks] or [ast.Pass()]
+    return [token for token in ast.unparse(tree).split() if token != "pass"]
 
 
-def recipes_in(value, found):
-    """Collect the recipes in a value, and all that their keys cover."""
-    if isinstance(value, keys.Recipe) and value not in found:
-        found.add(value)
-        recipes_in([getattr(value, field.name) for field in dataclasses.fields(value)], found)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            recipes_in(item, found)
-    return found
+def test_only_comments_and_docstrings_are_left_out_of_a_key():
+    code = 'def f(x):\n    return x + len("# no remark")\n'
+    remarked = (
+        '"""Of f."""\n\n# why\ndef f(x):\n    """Add."""\n    return x + len("# no remark")  # so\n'
+    )
+    assert keys.without_remarks(remarked) == keys.without_remarks(code) == code.strip()
+    for file in keys.source_files(
+        "recon", "observers", "sweep/stages", "sweep/methods", "sweep/evaluations"
+    ):
+        if file.suffix == ".py":
+            source = file.read_text()
+            # A body that was only a docstring is now empty, so give every block a statement.
+            lines = keys.without_remarks(source).splitlines()
+            assert without_docstrings(with_bodies(lines)) == without_docstrings(source), file
+
+
+def with_bodies(lines):
+    """Put `pass` under each header whose body was only a docstring."""
+    filled = []
+    for line, after in zip(lines, [*lines[1:], ""], strict=False):
+        depth = len(line) - len(line.lstrip())
+        is_empty = line.endswith(":") and len(after) - len(after.lstrip()) <= depth
+        filled.append(f"{line} pass" if is_empty else line)
+    return "\n".join(filled)
+
+
+def collect_classes(value, seen):
+    """Note the class of all that a key covers, by the object's id."""
+    if dataclasses.is_dataclass(value) and id(value) not in seen:
+        seen[id(value)] = type(value)
+        collect_classes([getattr(value, field.name) for field in dataclasses.fields(value)], seen)
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            collect_classes(item, seen)
 
 
 def keyed_files(*recipes):
-    kinds = set(map(type, recipes_in(recipes, set())))
-    return set(keys.source_files(*(pattern for kind in kinds for pattern in kind.sources)))
+    seen = {}
+    collect_classes(recipes, seen)
+    kinds = set(seen.values())
+    return set(keys.source_files(*(path for kind in kinds for path in keys.sources_of(kind))))
 
 
 def files_run_by(work, *arguments):
@@ -173,29 +195,41 @@ def test_each_result_is_keyed_by_all_code_that_its_task_runs(tiny, tmp_path):
     block = {"name": "MAP", "algorithm": "depierro", "prior": "O+L", "subsets": 6, "beta": 0.1}
     photons = {"acquisition.photons": 20_000, "acquisition.lesion_photons": 1000}
     more = {"acquisition.simulator": "monte-carlo", "reading.displayed": True, "axes.iteration": 1}
+    more["measure.metrics"] = "region_noise"
     plan = sweep.plan(tiny({"reconstruction": [block]} | photons | more), tmp_path)
-    by_key = {recipe.key: recipe for recipe in recipes_in([*plan.graph.readings.values()], set())}
-    store, plumbing = plan.store, set(keys.source_files("sweep/store", "sweep/store/keys.py"))
-    plan.graph.groundwork.save()
-    for layout in plan.graph.groundwork.placements:
-        assert files_run_by(layout.place) - plumbing <= keyed_files(layout)
-    last_of_each_kind = {task.kind: task for task in plan.tasks if task.work}.values()
-    for task in (task for task in plan.tasks if task.work):
-        before = store.names()
-        if task not in last_of_each_kind:
-            task.work(store)
-            continue
-        ran = files_run_by(task.work, store) - plumbing
-        made = [by_key[name.partition("/")[2].partition("-")[0]] for name in store.names() - before]
-        assert ran and made
-        assert not ran - keyed_files(*made)
+    store = plan.store
+    store.create()
+    plan.graph.surveys.save()
+    plumbing = {
+        *keys.source_files(
+            "sweep/store/[fk]*.py", "sweep/stages/stage.py", "sweep/methods/registry.py"
+        )
+    }
+
+    def compute(stages):
+        return list(stages[0].compute_batch(stages, store))
+
+    site_map = cases_of(plan).cohorts[0].populations[0].site_map
+    assert not files_run_by(compute, [site_map]) - plumbing - keyed_files(site_map)
+    tasks = [task for task in plan.tasks if task.work]
+    last_of_each_kind = {task.kind: task for task in tasks}.values()
+    for task in tasks:
+        for stage in task.stages if task in last_of_each_kind else ():
+            ran = files_run_by(compute, [stage]) - plumbing
+            assert ran
+            assert not ran - keyed_files(stage)
+        assert not task.work(store)
 
 
-def test_a_release_that_changes_no_computation_keeps_every_key(tmp_path):
-    cells = sweep.plan("ga67-quick", tmp_path).graph.readings.values()
-    shown = keys.source_files("sweep/cli", "sweep/dashboard", "sweep/reading", "sweep/clusters")
-    assert not keyed_files(*cells) & set(shown)
-    assert keys.code_version(()) == keys.digest()  # a recipe without sources covers no code
+def test_a_change_to_pages_or_to_another_phantom_or_method_keeps_every_key(tiny, tmp_path):
+    cells = sweep.plan(tiny({"axes.observer": "cnpw"}), tmp_path).graph.readings.values()
+    others = (
+        *("sweep/cli", "sweep/dashboard", "sweep/reading", "sweep/clusters", "sweep/graph"),
+        *("recon/phantoms/thorax.py", "recon/io", "recon/priors", "observers/models/search.py"),
+        *("sweep/methods/registry.py", "sweep/methods/*/rbi.py", "sweep/methods/*/butterworth.py"),
+    )
+    assert all(map(keys.source_files, others))
+    assert not keyed_files(*cells) & set(keys.source_files(*others))
 
 
 def test_whole_cells_finish_one_after_another(tiny, tmp_path):

@@ -12,6 +12,7 @@ from recon import io
 from recon.io import EnergyWindow, Projections
 from recon.materials import mass_attenuation_cm2_per_g
 from sweep.stages.projection_noise import noise_between_bins, noise_between_views
+from tests.sweep.support import added_share, cases_of
 
 VOXEL_MM, SHAPE = 10.0, (16, 32, 32)
 CENTRES = [(5 + n % 6, 12 + n % 4, 16 + n % 5) for n in range(10)]
@@ -88,16 +89,9 @@ def names(project, overrides=GRID):
     ]
 
 
-def added(job, case=0):
-    """Give the counts that a lesion adds, as a share of the background's."""
-    scan = job.plan.graph.blocks["OSEM"][0].pairs[case].present.scan
-    lesion, plain = (
-        type(scan)(scan.background, lesions, scan.counts, None).windows(
-            job.plan.store, with_flanks=False
-        )
-        for lesions in (scan.lesions, ())
-    )
-    return (lesion - plain).sum(dtype=float) / plain.sum(dtype=float)
+def added(job):
+    """Give the counts that the first lesion adds, as a share of the background's."""
+    return added_share(cases_of(job.plan).training.present.volumes[0].scan, job.plan.store)
 
 
 def test_files_count_by_their_contents_not_their_place(project, tmp_path_factory):
@@ -117,15 +111,15 @@ def test_projections_that_were_moved_are_read_from_their_new_place(project):
     moved = project.rename(project.with_name(f"{project.name}-moved"))
     plan = sweep.plan(load(moved, OWN), moved / "out")
     plan.store.create()
-    next(task for task in plan.tasks if task.kind == "background").work(plan.store)
+    assert not next(task for task in plan.tasks if task.kind == "tissues").work(plan.store)
     assert [readings.name for readings in plan.graph.readings.values()] == before
 
 
 def test_a_study_that_has_begun_is_planned_again_without_reading_its_volumes(project, monkeypatch):
     plan = sweep.plan(load(project, GRID), project / "out")
     plan.store.create()
-    plan.graph.groundwork.save()
-    monkeypatch.delattr("sweep.stages.subjects.anatomy_of")
+    plan.graph.surveys.save()
+    monkeypatch.delattr("sweep.stages.bodies.anatomy_of")
     assert names(project) == [readings.name for readings in plan.graph.readings.values()]
 
 

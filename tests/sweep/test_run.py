@@ -60,14 +60,12 @@ def test_a_new_observer_or_width_reconstructs_nothing(tiny, client, copy):
     assert stamps(copy, "slab") == before
 
 
-def test_a_wider_filter_gets_wider_slabs_that_narrow_ones_read_alike(
+def test_a_wider_filter_gets_wider_slabs_from_the_same_reconstructions(
     tiny, client, finished, tmp_path
 ):
-    sweep.submit(tiny({"axes.fwhm": 6}), tmp_path, client=client).result()
-    job = sweep.submit(tiny(), tmp_path, client=client)
-    job.result()
-    assert job.plan.reconstructions == 0
-    assert_same_readings(tmp_path, finished)
+    job = sweep.submit(tiny({"axes.fwhm": [0, 2, 6]}), tmp_path / "wide", client=client)
+    assert_same_readings(job.result().sel(fwhm=[0, 2]), finished)
+    assert job.plan.reconstructions == sweep.plan(tiny(), tmp_path / "new").reconstructions
 
 
 def test_a_finished_study_needs_no_task(tiny, copy):
@@ -138,7 +136,7 @@ def test_a_foreign_folder_is_left_alone(tiny, tmp_path):
 
 
 def test_a_store_of_a_later_format_is_refused(copy):
-    (copy / "spect-sweep.json").write_text('{"format": 2}')
+    (copy / "spect-sweep.json").write_text('{"format": 3}')
     with pytest.raises(ValueError, match="upgrade spect-sweep"):
         sweep.open(copy)
 

@@ -11,7 +11,8 @@ import recon
 import sweep
 from sweep.stages.images import SlabFilter
 from sweep.stages.model import projector
-from sweep.stages.simulate import simulate_lesions
+from sweep.stages.reconstruct import Slab
+from tests.sweep.support import added_share, cases_of, make_here
 
 PRIORS = ["Q", "O", "O+L", "O+P"]
 SCATTER = {
@@ -21,7 +22,7 @@ SCATTER = {
     "acquisition.photons": 100_000,
     "acquisition.lesion_photons": 2000,
     "acquisition.count_levels": 1,
-    "lesions.per_volume": 3,
+    "population.lesions_per_patient": 3,
     "lesions.diameter_mm": 18,
 }
 
@@ -31,15 +32,17 @@ def map_blocks(priors, **settings):
     return [{"name": prior, "prior": prior} | common | settings for prior in priors]
 
 
-def first_pair(plan, block="OSEM"):
-    return plan.graph.blocks[block][0].pairs[0]
+def first_volume(plan, which):
+    return getattr(cases_of(plan).training, which).volumes[0]
 
 
 def test_a_slice_is_that_of_a_plain_reconstruction_and_scipy_filter(tiny, finished):
     plan = sweep.plan(tiny(), finished)
-    present = first_pair(plan).present
+    present = first_volume(plan, "present")
     counts = present.scan.windows(plan.store, with_flanks=False)[0]
-    volume = recon.osem(projector(plan.store, present.model), counts, subsets=6, iterations=3)
+    volume = recon.osem(
+        projector(plan.store, present.reconstructor.model), counts, subsets=6, iterations=3
+    )
     smooth = ndimage.gaussian_filter(volume, 2 / 2.35482, mode=["reflect", "constant", "constant"])
     shown = sweep.images(finished, iteration=3, fwhm=2)
     expected = smooth[shown.cases["z"][0]] / present.level
@@ -48,25 +51,36 @@ def test_a_slice_is_that_of_a_plain_reconstruction_and_scipy_filter(tiny, finish
 
 def test_counts_are_of_the_whole_phantom_and_a_crop_keeps_them_per_voxel(tiny, client, tmp_path):
     small = {"lesions.locations": 4, "lesions.training": 2, "axes.observer": "cnpw"}
+    small["acquisition.count_levels"] = 1
     means = []
     for slices in (None, [6, 30]):
         job = sweep.submit(tiny(small | {"phantom.slices": slices}), tmp_path, client=client)
         job.result()
-        scan = first_pair(job.plan).background.scan
+        scan = first_volume(job.plan, "background").scan
         means.append(scan.windows(job.plan.store, with_flanks=False)[0])
     whole, crop = means
     assert whole.sum() == pytest.approx(1e6, rel=1e-5)
     assert crop[:, 5:-5].sum() == pytest.approx(whole[:, 11:25].sum(), rel=0.01)
 
 
+def test_weighted_tissues_are_the_projection_of_the_patients_own_activity(tiny, finished):
+    plan = sweep.plan(tiny(), finished)
+    for volume in cases_of(plan).test.background.volumes[:3]:
+        camera, isotope, phantom = volume.scan.setup.simulator_arguments()
+        activity = phantom.activity(volume.scan.uptakes())
+        direct = recon.simulation.primaries(camera, isotope, phantom, activity).sum(axis=0)
+        weighted = volume.scan.windows(plan.store, with_flanks=False)[0]
+        expected = direct * (weighted.sum(dtype=float) / direct.sum(dtype=float))
+        np.testing.assert_allclose(weighted, expected, atol=1e-5 * expected.max())
+
+
 def test_a_lesion_adds_contrast_times_the_reference_concentration(tiny, finished):
     plan = sweep.plan(tiny(), finished)
-    pair = first_pair(plan)
-    scan = pair.present.scan
-    imaging, uptake = scan.background.imaging, dict(scan.background.uptakes)
-    camera, isotope, phantom = imaging.set_up()
+    scan = first_volume(plan, "present").scan
+    camera, isotope, phantom = scan.setup.simulator_arguments()
+    uptake, site = scan.uptakes(), sweep.images(finished, iteration=1, fwhm=0).cases[0]
     activity = phantom.activity(uptake)
-    centre = [axis[i] for axis, i in zip(phantom.grid.axes_mm(), pair.row[1:4], strict=True)]
+    centre = [axis[site[name]] for axis, name in zip(phantom.grid.axes_mm(), "zyx", strict=True)]
     corner, fractions = recon.phantoms.sphere(phantom.grid, centre, 24)
     lesion = np.zeros_like(activity)
     lesion[tuple(map(slice, corner, np.add(corner, fractions.shape)))] = fractions
@@ -74,14 +88,7 @@ def test_a_lesion_adds_contrast_times_the_reference_concentration(tiny, finished
         recon.simulation.primaries(camera, isotope, phantom, source).sum(dtype=float)
         for source in (1.5 * uptake["prostate"] * lesion, activity)
     )
-    with_lesion, without = (
-        type(scan)(scan.background, lesions, scan.counts, None).windows(
-            plan.store, with_flanks=False
-        )
-        for lesions in (scan.lesions, ())
-    )
-    added = (with_lesion - without).sum(dtype=float) / without.sum(dtype=float)
-    assert added == pytest.approx(expected / base, rel=0.02)
+    assert added_share(scan, plan.store) == pytest.approx(expected / base, rel=0.02)
 
 
 def test_the_area_is_the_share_of_pairs_that_the_readings_win(finished):
@@ -147,19 +154,20 @@ def test_scatter_correction_brings_the_image_nearer_to_one_without_scatter(tiny,
     }
     job = sweep.submit(tiny(SCATTER | {"axes": axes}), tmp_path, client=client)
     results, store = job.result(), job.plan.store
-    volume = first_pair(job.plan).background
-    primary = store.load(volume.scan.background.name)["primary"][0]
+    volume = first_volume(job.plan, "background")
+    stored = store.load(volume.scan.emission.fixed.name)
+    primary, share = stored["primary"][0], np.divide(*stored["totals"])
     total = volume.scan.windows(store, with_flanks=False)[0]
-    share = store.load(volume.scan.background.name)["share"]
-    tally = store.load(volume.scan.background.name)["scatter"]
-    scatter = recon.simulation.expand_scatter(volume.scan.background.imaging.camera(), tally)[:2]
+    scatter = recon.simulation.expand_scatter(volume.scan.setup.camera(), stored["scatter"])[:2]
     primary *= total.sum() / (primary.sum() + scatter.sum())
     assert total.sum() == pytest.approx(1e6 * share, rel=1e-4)
     assert 0.2 < total.sum() / primary.sum() - 1 < 1
     corrected, plain = (
         sweep.images(results, {"reconstruction.scatter_correction": on}) for on in (True, False)
     )
-    truth = recon.osem(projector(store, volume.model), primary, subsets=6, iterations=3)
+    truth = recon.osem(
+        projector(store, volume.reconstructor.model), primary, subsets=6, iterations=3
+    )
     errors = [
         np.abs(shown.image(0, "background") - truth[shown.cases["z"][0]]).sum()
         for shown in (corrected, plain)
@@ -201,31 +209,29 @@ def test_displayed_images_read_much_like_exact_ones(tiny, client, finished, tmp_
 def test_neighbours_in_a_volume_add_little_to_a_lesions_slice(preset, tmp_path):
     plan = sweep.plan(sweep.Study.load(preset, {"acquisition.simulator": "analytic"}), tmp_path)
     store, worst = plan.store, {}
-    for name in plan.graph.blocks.keys() & {"RBI", "O"}:
-        volumes = {pair.present for pair in plan.graph.blocks[name][0].pairs}
-        sites = [(volume, site) for volume in volumes for site in volume.scan.lesions]
+    store.create()
+    plan.graph.surveys.save()
+    for name in plan.graph.series.keys() & {"RBI", "O"}:
+        cases = cases_of(plan, name)
+        volumes = [*cases.training.present.volumes, *cases.test.present.volumes]
+        sites = [(v, own, v.read.draw(store)["z"]) for v in volumes for own in range(v.read.count)]
 
         def nearest(entry):
-            volume, (lesion, _) = entry
-            gaps = [abs(other.centre[0] - lesion.centre[0]) for other, _ in volume.scan.lesions]
-            return sorted([*gaps, 99, 99])[1:3], lesion.centre
+            _, own, slices = entry
+            return sorted([*abs(slices - slices[own]), 99])[1:3]
 
-        for volume, own in sorted(sites, key=nearest)[: 6 if name == "RBI" else 2]:
-            for recipe in (volume.scan.background, volume.model.maps):
-                if not store.path(recipe.name).exists():
-                    recipe.run(store)
-            simulate_lesions([lesion for lesion, _ in volume.scan.lesions], store)
-            iteration, postfilter = (
-                (4, recon.Gaussian(3)) if name == "RBI" else (54, recon.Gaussian(0))
-            )
-            slices = []
-            for lesions in ((), (own,), volume.scan.lesions):
-                clean = replace(volume, scan=replace(volume.scan, lesions=lesions, noise=None))
-                clean.run({iteration: 7}, store)
-                slabs = SlabFilter(store, volume.model.maps.name, postfilter, 0)
-                slab = store.load(clean.slab_name(iteration, 7))
-                slices.append(slabs.boxed(slab, own[0].centre[:1])[0])
-            none, alone, together = slices
+        for volume, own, slices in sorted(sites, key=nearest)[: 6 if name == "RBI" else 2]:
+            contrasts, images = np.array(volume.scan.contrasts), []
+            for kept in (0, np.arange(len(slices)) == own, 1):
+                scan = replace(
+                    volume.scan, contrasts=tuple((contrasts * kept).tolist()), noise=None
+                )
+                slab = Slab(replace(volume, scan=scan), cases.filtering.iteration, 7)
+                make_here(slab, store)
+                maps = volume.reconstructor.model.maps.name
+                slabs = SlabFilter(store, maps, cases.filtering.postfilter, 0)
+                images.append(slabs.boxed(store.load(slab.name), [int(slices[own])])[0])
+            none, alone, together = images
             share = abs(together - alone).max() / (alone - none).max()
             worst[name] = max(worst.get(name, 0), share)
     print(worst)

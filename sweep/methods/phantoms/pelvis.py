@@ -12,7 +12,6 @@ class PelvisPhantom(BuiltInPhantom):
     voxel_mm = 4.16
     field_mm = DEFAULT_MATRIX * voxel_mm
     sites = ("prostate", "nodes")
-    reference = "prostate"
 
     def build(self) -> phantoms.Pelvis:
         return phantoms.Pelvis()

@@ -12,7 +12,6 @@ class ThoraxPhantom(BuiltInPhantom):
     voxel_mm = 3.17
     field_mm = DEFAULT_MATRIX * voxel_mm
     sites = ("mediastinum",)
-    reference = "soft"
 
     def build(self) -> phantoms.Thorax:
         return phantoms.Thorax()

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -108,19 +109,24 @@ def test_a_case_states_the_labels_that_were_not_chosen(ragged):
     assert "; reading.displayed true, realization 1." in text(chosen)
 
 
-def test_the_browser_says_why_it_cannot_show_a_case(finished, tmp_path):
+def test_the_browser_remakes_a_case_or_says_why_it_cannot(finished, tmp_path):
     store = Store(shutil.copytree(finished, tmp_path / "sweep"))
     for name in sweep.images(finished, iteration=1, fwhm=0).source.slabs.ravel():
         store.discard(name.decode())
     browser = CaseBrowser(Cells(store.folder), lambda: None, None)
     browser.show({})
-    assert "is missing or damaged" in text(browser.layout)
+    assert "Case 6, slice" in text(browser.layout)
+    manifest = Manifest.read(store)
+    replace(manifest, as_given=None).publish(store)  # as the first release stored it
+    browser = CaseBrowser(Cells(store.folder), lambda: None, None)
+    browser.show({})
+    assert "Run the study again" in text(browser.layout)
 
 
 def test_a_cell_at_ceiling_says_so(finished, tmp_path):
     store = Store(shutil.copytree(finished, tmp_path / "sweep"))
     for number, name in enumerate(Manifest.read(store).readings):
-        summary = [0.5 if number else 0.99, 0.01, 0.99, 0.01, 1, 12, not number, 0, 0]
+        summary = [0.5 if number else 0.99, 0.01, 0.99, 0.01, 1, 0.01, 12, not number, 0, 0]
         store.save(name, store.load(name) | {"summary": summary})
     layout = figures.heat_map(store.folder)
     assert drawn(layout, "Observer ch", Rect)[0]["text"] == ["0.990*", "0.500", "0.500", "0.500"]

@@ -1,6 +1,7 @@
 import json
 import shlex
 import shutil
+from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -14,6 +15,8 @@ import sweep
 from recon import io, simulation
 from sweep.cli import app, exchange
 from sweep.cli.reconstruct import reconstruct
+from sweep.store.files import Store
+from sweep.store.manifest import Manifest
 
 CELL = {"iteration": 3, "fwhm": 0}
 SCORES = ["a_l", "a_l_se", "auc", "auc_se", "correct_fraction", "at_floor", "n_pairs"]
@@ -83,7 +86,7 @@ def test_axes_realizations_clusters_and_display_are_followed(tiny, client, tmp_p
     changes = {
         "lesions.locations": 20,
         "lesions.training": 4,
-        "lesions.per_volume": 2,
+        "population.lesions_per_patient": 2,
         "lesions.min_gap_slices": 1,
         "axes.iteration": 1,
         "axes.fwhm": 0,
@@ -112,7 +115,6 @@ def test_scatter_windows_are_exported_for_tew(tiny, client, tmp_path):
         "acquisition.simulator": "monte-carlo",
         "acquisition.photons": 50_000,
         "acquisition.lesion_photons": 2000,
-        "phantom.biodistributions": 1,
         "lesions.locations": 4,
         "lesions.training": 2,
         "axes.observer": "cnpw",
@@ -176,9 +178,9 @@ def test_plug_ins_in_a_manifest_are_never_run(finished, tmp_path):
 
 def test_simulations_under_other_keys_ask_for_a_new_run(finished, tmp_path):
     store = shutil.copytree(finished, tmp_path / "store")
-    for path in list(store.glob("data/background/*")):
-        path.rename(path.with_stem(path.stem[::-1]))
-    with pytest.raises(ValueError, match="run the study again"):
+    manifest = Manifest.read(Store(store))
+    replace(manifest, as_given=manifest.as_given | {"seed": 2}).publish(Store(store))
+    with pytest.raises(ValueError, match="Run the study again"):
         sweep.export(store, tmp_path / "out", CELL, projections=True)
     assert (sweep.export(store, tmp_path / "out", CELL) / "images.npy").exists()
 

@@ -97,7 +97,7 @@ def test_the_split_keeps_clusters_whole_and_test_images_teach_nothing(cases):
         assert np.allclose(background.statistics.mean, mean)
         assert background.exact is None
         assert region.all()
-        assert not image.flags.writeable
+        assert not np.shares_memory(image, cases.images)
 
     sweep.observe(cases.images, truth.sample(frac=1, random_state=0), observer=spy)
     assert numbers_of(spy.training.present, cases.images) == present

@@ -11,13 +11,11 @@ SMALL_SWEEP = {
     "reconstruction.subsets": 3,
     "lesions.locations": 9,
     "lesions.training": 3,
-    "lesions.min_separation_px": 1,
     "reading.margin_px": 2,
     "axes.observer": ["cnpw", "vs"],
 }
 COARSE_PELVIS = {
     "phantom.slices": [6, 30],
-    "phantom.biodistributions": 1,
     "acquisition.counts": 5e5,
     "lesions.diameter_mm": 12,
     "reading.radius_px": 2,

@@ -38,7 +38,9 @@ def test_model_observers_read_the_very_bytes_that_the_room_shows(prepare, thorax
         [observers.as_displayed(images.image(case, "background"), white, 2) for case in range(9)]
     )
     train = np.flatnonzero(images.cases["training"])
-    fitted = observers.model_observer("cnpw").fit(
+    finer = 3.17 / images.source.voxel_mm
+    channels = observers.channel_set(s0=0.015 / finer)
+    fitted = observers.CNPW(channels=channels, signal_radius_px=round(10 * finer)).fit(
         observers.Training(
             absent=np.array([seen[case, 0] for case in train]),
             present=np.array([seen[case, 1] for case in train]),

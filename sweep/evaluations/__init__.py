@@ -1,0 +1,1 @@
+"""What is measured on a strategy's images: reading tasks, and metrics of the images themselves."""

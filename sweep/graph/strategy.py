@@ -1,0 +1,108 @@
+"""From one algorithm on one realization of the noise to the series of images that it makes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import recon
+from sweep.evaluations.evaluation import Which
+from sweep.methods.algorithm import Algorithm
+from sweep.stages.cases import PairSeries
+from sweep.stages.model import CountWeighted, Maps, SystemModel
+from sweep.stages.patients import Cohort, Role
+from sweep.stages.reconstruct import Reconstructor
+from sweep.stages.series import Contrasts, Outlines, Series
+from sweep.store.randomness import seed_at
+from sweep.study.grid import Strategy
+from sweep.study.plugins import Plugin
+from sweep.study.reconstruction import Reconstruction
+
+from .population import PhantomPlan
+
+# A background never has lesion outlines, as they would tell the observer where to look.
+_OUTLINES_LESIONS: dict[Which, tuple[str, ...]] = {
+    "absent": ("O+P",),
+    "present": ("O+L", "O+P"),
+    "background": (),
+}
+
+
+class StrategySeries:
+    """Makes a strategy's series. ``shared`` gives the one copy of equal recipes."""
+
+    def __init__(
+        self,
+        strategy: Strategy,
+        algorithm: Algorithm,
+        phantoms: Sequence[PhantomPlan],
+        shared: Callable[[Any], Any],
+    ) -> None:
+        self._strategy, self._phantoms, self._shared = strategy, phantoms, shared
+        block = strategy.block
+        self._reconstructors = [_reconstructor(block, algorithm, each) for each in phantoms]
+        self._prior = block.prior if algorithm.uses_regions and block.prior != "Q" else None
+
+    def pairs(self, role: Role, contrast: float | None) -> PairSeries:
+        """Give the training or test images at one contrast or, for None, at the mixed ones."""
+        study = self._strategy.study
+        lesions, mixed = study.lesions, study.lesions.contrasts or ()
+        values = tuple(c * lesions.contrast_scale for c in mixed) if mixed else (contrast or 0.0,)
+        if role == "training" and lesions.training_contrast:
+            values = (lesions.training_contrast,)
+        contrasts = Contrasts(values, seed_at(study.seed, "contrasts", role))
+        cases = lesions.training_count if role == "training" else lesions.test_count
+        cohort = role, cases, slice(None)
+        return PairSeries(
+            self._series(*cohort, "absent"),
+            self._series(*cohort, "present", contrasts),
+            self._series(*cohort, "background"),
+        )
+
+    def covariance(self, anatomy: int, which: Which) -> Series:
+        """Give the further lesion-absent images of one phantom, or their backgrounds."""
+        cases = self._strategy.study.reading.covariance_cases
+        return self._series("covariance", cases, slice(anatomy, anatomy + 1), which)
+
+    def _series(
+        self, role: Role, cases: int, of: slice, which: Which, contrasts: Contrasts | None = None
+    ) -> Series:
+        phantoms = self._phantoms[of]
+        outlines: Outlines = "organs" if self._prior else None
+        if role != "covariance" and self._prior in _OUTLINES_LESIONS[which]:
+            outlines = "lesions"
+        series = Series(
+            self._shared(Cohort(tuple(each.population for each in phantoms), role, cases)),
+            which,
+            contrasts,
+            None if which == "background" else self._strategy.realization,
+            tuple(self._reconstructors[of]),
+            tuple(each.searched for each in phantoms),
+            outlines,
+        )
+        return self._shared(series)
+
+
+def _reconstructor(
+    block: Reconstruction, algorithm: Algorithm, phantom: PhantomPlan
+) -> Reconstructor:
+    setup = phantom.population.emission.setup
+    if max(algorithm.subsets) > (views := len(setup.orbit.angles_deg)):
+        raise ValueError(
+            f"reconstruction.subsets of {block.name!r} is {max(block.subsets)}, more than the "
+            f"{views} views; lower it."
+        )
+    corrects = block.scatter_correction and bool(setup.flanks)
+    if corrects and isinstance(block.algorithm, Plugin) and not block.algorithm.accepts("scatter"):
+        raise ValueError(
+            f"{block.algorithm} takes no scatter, but {block.name!r} corrects for it; add the "
+            "argument, or set scatter_correction = false."
+        )
+    energy = block.attenuation_kev or CountWeighted(setup, phantom.mean_uptakes)
+    widths = (value * block.resolution_scale for value in vars(setup.collimator).values())
+    model = SystemModel(
+        Maps(setup.body, setup.oversampling, energy),
+        setup.orbit,
+        block.attenuation_scale if block.attenuation_correction else 0.0,
+        recon.Collimator(*widths) if block.resolution_modelling else None,
+    )
+    fwhm_px = block.scatter_fwhm_in_px(*phantom.lengths) if corrects else None
+    return Reconstructor(algorithm, model, fwhm_px)

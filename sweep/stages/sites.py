@@ -1,0 +1,169 @@
+"""Where lesions can lie in a body, and where one patient's do."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recon import phantoms
+from sweep.store.files import Store
+from sweep.store.keys import Recipe
+
+from .bodies import Body, anatomy_of, mask_of
+from .stage import Arrays, Cost, Stage
+
+# `row` is the site's row in the user's table of centres, if there is one.
+SITE = np.dtype([("z", "i2"), ("y", "i2"), ("x", "i2"), ("zone", "i2"), ("row", "i4")])
+
+Masks = dict[str, NDArray[np.bool_]]
+
+
+class DistanceShares(NamedTuple):
+    """The share of sites in each band of in-slice distance from the nearest organ boundary."""
+
+    edges_mm: tuple[float, ...]
+    shares: tuple[float, ...]
+
+
+class SiteMap(Stage):
+    """The places where a lesion may be centred, and their chances.
+
+    Its arrays are ``sites``, by rising slice; ``cumulative``, the running sum of their chances;
+    ``mask``, the anatomy that search regions come from; and ``organs``.
+
+    Attributes
+    ----------
+    end_slices : int
+        Those at each end that hold no centre: they lose counts off the detector.
+    centres : tuple or None
+        The user's sites, as indices into their files, in place of all voxels of the ``zones``.
+    """
+
+    kind = task = "sites"
+    sources = ("recon/phantoms/sites.py",)
+
+    body: Body
+    zones: tuple[str, ...]
+    end_slices: int
+    by_distance: DistanceShares | None
+    centres: tuple[tuple[float, float, float], ...] | None
+
+    def cost(self) -> Cost:
+        return Cost(0.5, 3 * math.prod(self.body.grid.shape))
+
+    def compute(self, store: Store) -> Arrays:
+        phantom = self.body.voxels()
+        masks = {zone: mask_of(phantom, zone, "sites") for zone in self.zones}
+        sites = self._in_zones(masks) if self.centres is None else self._listed(masks)
+        sites = sites[np.argsort(sites["z"], kind="stable")]
+        organs = phantom.organs()
+        cumulative = np.cumsum(self._weights(sites, organs))
+        return {
+            "sites": sites,
+            "cumulative": cumulative / cumulative[-1],
+            "mask": np.any(list(masks.values()), axis=0),
+            "organs": organs,
+        }
+
+    def _in_zones(self, masks: Masks) -> NDArray[np.void]:
+        ends, found = self.end_slices, []
+        for zone, (name, mask) in enumerate(masks.items()):
+            z, y, x = np.nonzero(mask[ends : len(mask) - ends])
+            if not len(z):
+                raise ValueError(
+                    f"lesions.sites: {name!r} lies only in the {ends} slices at either end, "
+                    "which hold no lesion; widen phantom.slices."
+                )
+            found.append(_sites(z + ends, y, x, zone, 0))
+        return np.concatenate(found)
+
+    def _listed(self, masks: Masks) -> NDArray[np.void]:
+        """Move the user's centres to the nearest voxels, and find the zone of each."""
+        grid, listed = self.body.grid, self.centres or ()
+        first_mm = [axis[0] for axis in grid.axes_mm()]
+        position_mm = anatomy_of(self.body.phantom).position_mm(np.array(listed))
+        centres = np.floor((position_mm - first_mm) / grid.voxel_mm + 0.5).astype(np.intp)
+        zones = []
+        for given, centre in zip(listed, centres, strict=True):
+            # The zone was sampled on this coarser grid, so a centre at its edge may fall beside it.
+            near = tuple(slice(max(index - 1, 0), max(index + 2, 0)) for index in centre)
+            shares = [mask[near].sum() for mask in masks.values()]
+            if not (max(shares) and (centre >= 0).all() and (centre < grid.shape).all()):
+                raise ValueError(
+                    f"phantom.centres: (i, j, k) = {given} lies outside lesions.sites "
+                    f"({', '.join(masks)}) or the slices; indices count from 0, in file order."
+                )
+            zones.append(np.argmax(shares))
+        return _sites(*centres.T, zones, np.arange(len(centres)))
+
+    def _weights(self, sites: NDArray[np.void], organs: NDArray[np.integer]) -> NDArray[np.float64]:
+        """Give the zones equal shares, and within each the bands of distance theirs."""
+        if self.centres is not None:
+            return np.ones(len(sites))
+        band, shares = np.zeros(len(sites), int), np.ones(1)
+        if self.by_distance:
+            distance_mm = phantoms.boundary_distance_mm(organs, zyx(sites), self.body.grid.voxel_mm)
+            band = np.digitize(distance_mm, self.by_distance.edges_mm)
+            shares = np.array(self.by_distance.shares)
+        counts = np.zeros((len(self.zones), len(shares)))
+        np.add.at(counts, (sites["zone"], band), 1)
+        for zone, empty in np.argwhere((counts == 0) & (shares > 0)):
+            raise ValueError(
+                f"lesions.distance_shares: no voxel of {self.zones[zone]!r} lies in band "
+                f"{empty + 1} of distance_edges_mm; give that band no share, or move the edges."
+            )
+        return shares[band] / counts[sites["zone"], band]
+
+
+def most_per_patient(site_map: dict[str, NDArray[Any]], gap_slices: int) -> int:
+    """Count the lesions that can lie that far apart in one patient, each with the map's chances."""
+    by_slice = np.bincount(site_map["sites"]["z"], np.diff(site_map["cumulative"], prepend=0))
+    return max(1, int(1 / np.convolve(by_slice, np.ones(gap_slices)).max()))
+
+
+class PatientSites(Recipe):
+    """The centres of one patient's lesions, in random order.
+
+    Attributes
+    ----------
+    turn : int or None
+        With the user's centres, the place of this patient's in one shuffle of them all, so that
+        none is taken twice. Otherwise sites are drawn independently of other patients'.
+    """
+
+    site_map: SiteMap
+    count: int
+    seed: int
+    turn: int | None
+
+    def draw(self, store: Store) -> NDArray[np.void]:
+        """Give rows of SITE."""
+        known, rng = _loaded(store, self.site_map), np.random.default_rng(self.seed)
+        sites = known["sites"]
+        if self.turn is not None:
+            return sites[rng.permutation(len(sites))[[self.turn]]]
+        # Evenly spaced quantiles from a random start: each is a fair draw, and they lie as many
+        # slices apart as `most_per_patient` promises.
+        quantiles = (rng.random() + rng.permutation(self.count)) / self.count
+        return sites[known["cumulative"].searchsorted(quantiles)]
+
+    def distances_mm(self, store: Store) -> NDArray[np.float64]:
+        """Give each site's in-slice distance from the nearest organ boundary."""
+        organs, voxel_mm = _loaded(store, self.site_map)["organs"], self.site_map.body.grid.voxel_mm
+        return phantoms.boundary_distance_mm(organs, zyx(self.draw(store)), voxel_mm)
+
+
+def zyx(sites: NDArray[np.void]) -> NDArray[np.intp]:
+    """Give the voxels of some sites, as ``(site, 3)``."""
+    return np.stack([sites[axis] for axis in "zyx"], axis=-1).astype(np.intp)
+
+
+def _sites(*columns: Any) -> NDArray[np.void]:
+    return np.rec.fromarrays(np.broadcast_arrays(*columns), dtype=SITE).view(np.ndarray)
+
+
+@lru_cache(maxsize=4)
+def _loaded(store: Store, site_map: SiteMap) -> dict[str, NDArray[Any]]:
+    return store.load(site_map.name, "sites", "cumulative", "organs")

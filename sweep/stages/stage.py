@@ -1,0 +1,77 @@
+"""A stage: a result that states its own inputs, cost and work."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+from numpy.typing import ArrayLike
+
+from sweep.store.files import Store
+from sweep.store.keys import Recipe
+
+Arrays = Mapping[str, ArrayLike]
+
+
+class Cost(NamedTuple):
+    """Rough needs on one core of a current server. A run scales the time by what it measures."""
+
+    seconds: float = 0.0
+    disk_bytes: float = 0.0
+    memory_bytes: float = 0.0
+
+
+class Stage(Recipe):
+    """A recipe whose result is one data file.
+
+    A stage writes `inputs`, `cost` and `compute`. If several results come from one computation,
+    it gives them the same `batch`, and writes `batch_cost` and `compute_batch` instead.
+    """
+
+    kind: ClassVar[str]
+    """The folder of its files."""
+    task: ClassVar[str]
+    """What its tasks are called, in Dask and in messages."""
+
+    @cached_property
+    def name(self) -> str:
+        """The result's data file."""
+        return f"{self.kind}/{self.key}"
+
+    @property
+    def batch(self) -> Hashable:
+        """What the stages of this class have in common that one task should compute together."""
+        return self.name
+
+    @property
+    def title(self) -> str:
+        """What a message calls its task."""
+        return f"a {self.task} task"
+
+    def inputs(self) -> Iterable["Stage"]:
+        """Give the stages whose files it reads."""
+        return ()
+
+    def cost(self) -> Cost:
+        raise NotImplementedError
+
+    def compute(self, store: Store) -> Arrays:
+        raise NotImplementedError
+
+    @classmethod
+    def batch_cost(cls, stages: Sequence[Self]) -> Cost:
+        seconds, disk_bytes, memory_bytes = zip(*(stage.cost() for stage in stages), strict=True)
+        return Cost(sum(seconds), sum(disk_bytes), max(memory_bytes))
+
+    @classmethod
+    def compute_batch(cls, stages: Sequence[Self], store: Store) -> Iterator[tuple[Self, Arrays]]:
+        """Yield each stage with its result, as soon as it is known."""
+        return ((stage, stage.compute(store)) for stage in stages)
+
+
+class Group(Stage):
+    """Many inputs under one name, so that the planner visits them once. It has no work or file."""
+
+    kind = task = "group"
+
+    def cost(self) -> Cost:
+        return Cost()

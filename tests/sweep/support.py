@@ -1,0 +1,29 @@
+"""Ways into a plan, for tests that check its recipes against independent truth."""
+
+from dataclasses import replace
+
+from sweep.stages.making import make
+
+
+def cases_of(plan, block=0):
+    """Give the case set of a block's first cell; the block is a name or a place."""
+    graph = plan.graph
+    name = block if isinstance(block, str) else graph.study.reconstruction[block].name
+    sets = (stage.cases for stage in graph.readings.values())
+    return next(cases for cases in sets if cases.training.present in graph.series[name])
+
+
+def added_share(scan, store):
+    """Give the counts that a scan's lesions add, as a share of the background's."""
+    mean = replace(scan, noise=None)
+    lesions, plain = (
+        each.windows(store, with_flanks=False) for each in (mean, replace(mean, lesions=None))
+    )
+    return (lesions - plain).sum(dtype=float) / plain.sum(dtype=float)
+
+
+def make_here(stage, store):
+    """Compute a stage and all that it needs, in this process."""
+    for needed in stage.inputs():
+        make_here(needed, store)
+    assert not make([stage], store)
