@@ -1,6 +1,7 @@
 """A strategy's training and test pairs, and the files that their slices are read from."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -66,6 +67,11 @@ class CaseSet(Recipe):
     @property
     def cohorts(self) -> tuple[Cohort, Cohort]:
         return self.training.absent.cohort, self.test.absent.cohort
+
+    def with_pairs(self, pairs: int) -> "CaseSet":
+        """Give the same strategy on so many test pairs. The first of them stay what they are."""
+        cohort = replace(self.cohorts[1], cases=pairs)
+        return replace(self, test=PairSeries(*(replace(each, cohort=cohort) for each in self.test)))
 
     def files(self, which: Which | Literal["whole"]) -> list[SeriesFiles]:
         """Give the training and the test patients' files of one kind."""

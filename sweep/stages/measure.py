@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Self
 
 import numpy as np
@@ -54,6 +54,10 @@ class Measurement(Stage):
     def inputs(self) -> Iterator[Stage]:
         yield from self.cases.inputs(self._files_needed())
         yield from self.covariances
+
+    def with_pairs(self, pairs: int) -> Self:
+        """Give the same measurement of so many test pairs."""
+        return replace(self, cases=self.cases.with_pairs(pairs))
 
     def _files_needed(self) -> list[Which]:
         white: Which = "background" if self.cases.display.scale == "volume" else "present"
