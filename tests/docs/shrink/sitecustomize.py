@@ -1,0 +1,44 @@
+"""Shrinks each study and reading protocol that a Python with this folder on its path reads.
+
+The axes keep their labels, since the docs select by them.
+"""
+
+import tomllib
+
+MATRIX = 40
+_loads = tomllib.loads
+
+
+def shrink_study(study):
+    phantom, acquisition = study["phantom"], study["acquisition"]
+    lesions, reading = study.setdefault("lesions", {}), study.setdefault("reading", {})
+    phantom.pop("slices", None)
+    acquisition.pop("voxel_mm", None)
+    acquisition |= {"matrix": MATRIX, "oversampling": 1, "views": 30}
+    if acquisition.get("simulator") == "monte-carlo":
+        acquisition |= {"photons": 20_000, "lesion_photons": 500}
+        lesions |= {"locations": 9, "training": 3, "min_gap_slices": 2}
+    else:
+        lesions |= {"locations": 32, "training": 12}  # docs/dashboard.md shows case 30
+    lesions.pop("min_separation_mm", None)
+    lesions |= {"diameter_mm": 20, "min_separation_px": 0}
+    reading["covariance_cases"] = 10
+
+
+def shrink_protocol(protocol):
+    if "pairs" in protocol:
+        protocol["readers"] = 2
+        protocol["pairs"] = {"training": 1, "study": 4}
+        protocol["blocks"] = {"training_images": 1}
+
+
+def loads(text, **options):
+    document = _loads(text, **options)
+    if "acquisition" in document and "name" in document.get("phantom", ()):
+        shrink_study(document)
+    elif "sweep" in document and "readers" in document:
+        shrink_protocol(document)
+    return document
+
+
+tomllib.loads = loads
