@@ -75,7 +75,11 @@ class Reader:
         """Run commands. One that serves pages gets a visit, and then Ctrl-C."""
         script = ["bash", "-e", "-o", "pipefail", "-c", f"trap : INT\n{commands}"]
         place = {"cwd": self.folder, "env": self.environment, "start_new_session": True}
-        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+        }
         printed, links = "", []
         with subprocess.Popen(script, text=True, **place, **streams) as shell:
             try:
