@@ -53,7 +53,7 @@ def newest(tmp_path_factory, require):
     require((ROOT / ".git").exists(), "this is not a git checkout")
     requirement = f"spect-sweep[jupyter] @ git+{ROOT.as_uri()}"
     folder = tmp_path_factory.mktemp("newest")
-    return installed(folder, NEWEST_PYTHON, requirement)
+    return installed(folder, NEWEST_PYTHON, requirement, "--no-binary=spect-sweep")
 
 
 @pytest.fixture(params=["oldest", "newest"])
