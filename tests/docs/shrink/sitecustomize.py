@@ -17,11 +17,12 @@ def shrink_study(study):
     acquisition |= {"matrix": MATRIX, "oversampling": 1, "views": 30}
     if acquisition.get("simulator") == "monte-carlo":
         acquisition |= {"photons": 20_000, "lesion_photons": 500}
+        lesions.pop("min_gap_mm", None)
         lesions |= {"locations": 9, "training": 3, "min_gap_slices": 2}
     else:
         lesions |= {"locations": 32, "training": 12}  # docs/dashboard.md shows case 30
-    lesions.pop("min_separation_mm", None)
-    lesions |= {"diameter_mm": 20, "min_separation_px": 0}
+    lesions.pop("distance_shares", None)  # coarse voxels leave some bands of distance empty
+    lesions |= {"diameter_mm": 20}
     reading["covariance_cases"] = 10
 
 
