@@ -18,19 +18,25 @@ def shrink_study(study):
     if acquisition.get("simulator") == "monte-carlo":
         acquisition |= {"photons": 20_000, "lesion_photons": 500}
         lesions.pop("min_gap_mm", None)
-        lesions |= {"locations": 9, "training": 3, "min_gap_slices": 2}
+        lesions |= {"locations": 13, "training": 3, "min_gap_slices": 2}
     else:
         lesions |= {"locations": 32, "training": 12}  # docs/dashboard.md shows case 30
     lesions.pop("distance_shares", None)  # coarse voxels leave some bands of distance empty
     lesions |= {"diameter_mm": 20}
     reading["covariance_cases"] = 10
+    if reading.get("displayed"):
+        reading.pop("radius_px", None)
+        reading["radius_mm"] = 150  # so that scripted readers, who mark the middle, have hits
 
 
 def shrink_protocol(protocol):
     if "pairs" in protocol:
         protocol["readers"] = 2
-        protocol["pairs"] = {"training": 1, "study": 4}
+        protocol["pairs"] = {"training": 1, "study": 10}
         protocol["blocks"] = {"training_images": 1}
+        strategies = protocol.get("strategies", {})
+        if "fwhm" in strategies:
+            strategies["fwhm"] = strategies["fwhm"][:2]
 
 
 def loads(text, **options):
