@@ -38,6 +38,9 @@ from .statistics.areas import roc_area as roc_area
 from .statistics.best import BestSet as BestSet
 from .statistics.best import best_among as best_among
 from .statistics.best import best_set as best_set
+from .statistics.claims import growth_for_claim as growth_for_claim
+from .statistics.contest import Contest as Contest
+from .statistics.contest import shortfalls as shortfalls
 from .statistics.design import NotApplicable as NotApplicable
 from .statistics.limits import CEILING as CEILING
 from .statistics.marks import fraction_correct_by_radius as fraction_correct_by_radius

@@ -39,6 +39,15 @@ class BestSet(NamedTuple):
     caveat: str
 
 
+def checked_count(strategies: int, level: float) -> int:
+    """Refuse a number of strategies, or a level, at which no ranking is made."""
+    if not 0.5 <= level <= 0.999:
+        raise ValueError(f"level must be between 0.5 and 0.999, got {level}.")
+    if strategies > MAX_STRATEGIES:
+        raise ValueError(f"{strategies} strategies are too many; compare at most {MAX_STRATEGIES}.")
+    return strategies
+
+
 def _signed_sums(shares: NDArray, rng: np.random.Generator) -> NDArray[np.float32]:
     """Sum each strategy's shares as they are, and then under each draw of the units' signs."""
     sums = np.zeros((len(shares), 1 + _DRAWS))
@@ -116,12 +125,9 @@ def best_among(statistic: Statistic, *, level: float = 0.95, seed: int = 0) -> B
     bootstrap: each case, pair or cluster gets a random sign, the same under all strategies, which
     stays valid with ten clusters.
     """
-    if not 0.5 <= level <= 0.999:
-        raise ValueError(f"level must be between 0.5 and 0.999, got {level}.")
     if np.ndim(statistic.value) != 1:
         raise ValueError(f"statistic must have one axis, got shape {np.shape(statistic.value)}.")
-    if (count := len(statistic.value)) > MAX_STRATEGIES:
-        raise ValueError(f"{count} strategies are too many; compare at most {MAX_STRATEGIES}.")
+    count = checked_count(len(statistic.value), level)
     sign = 1 if statistic.higher_is_better else -1
     leader, at_ceiling = int((sign * statistic.value).argmax()), statistic.at_ceiling
     if statistic.too_few:

@@ -15,6 +15,12 @@ AT_CEILING = f"at ceiling (above {CEILING})"
 AT_FLOOR = "at floor (cannot be told from chance)"
 
 
+def checked_margin(margin: float) -> float:
+    if not 0 < margin < np.inf:
+        raise ValueError(f"margin must be finite and > 0, got {margin}.")
+    return margin
+
+
 def enough_units(absent: int, present: int, units: NDArray | None) -> bool:
     """Whether an area has MIN_UNITS units of resampling, and each class is in half as many."""
     units = np.arange(absent + present) if units is None else units

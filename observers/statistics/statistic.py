@@ -16,7 +16,16 @@ from .components import (
     structural_components,
     sum_by_unit,
 )
-from .limits import CEILING, MIN_UNITS, NO_SPREAD, TOO_FEW, enough_units, near_chance, why_no_claim
+from .limits import (
+    CEILING,
+    MIN_UNITS,
+    NO_SPREAD,
+    TOO_FEW,
+    checked_margin,
+    enough_units,
+    near_chance,
+    why_no_claim,
+)
 
 Bounds = tuple[float, float]
 _ROUNDING = 1e-13  # relative to the value
@@ -26,7 +35,12 @@ class Comparison(NamedTuple):
     """A paired difference, with its interval and two-sided p-value.
 
     Where the cases support no claim, `caveat` says why, `se` is NaN, and the interval is the whole
-    possible range.
+    possible range. `verdict` is what the interval shows of the first against the second:
+
+    - "equivalent": it lies within the margin on both sides;
+    - "better" or "worse": it is not that, and excludes 0;
+    - "non-inferior": it includes 0, and the first is at most the margin worse;
+    - "undecided": none of these.
     """
 
     difference: float
@@ -35,6 +49,7 @@ class Comparison(NamedTuple):
     high: float
     p: float
     caveat: str = ""
+    verdict: str = "undecided"
 
 
 @dataclass(frozen=True, eq=False)
@@ -234,6 +249,19 @@ class Statistic:
         return sum(self.strata) - len(self.strata)
 
     @property
+    def units(self) -> int:
+        """The number of units of resampling; of the smaller class, if they were sampled apart."""
+        return min(self.strata)
+
+    def unseen(self, level: Any) -> Any:
+        """Give how far the value may be moved by a kind of case that no unit has shown yet.
+
+        This is the rule of three, at any one-sided level. It is 0 for a value without bounds.
+        """
+        span = self.bounds[1] - self.bounds[0]
+        return -np.log(level) * (span if span < np.inf else 0.0) / self.units
+
+    @property
     def at_ceiling(self) -> NDArray[np.bool_]:
         """Whether the value is too high to be ranked."""
         return self.value > self.ceiling
@@ -259,10 +287,17 @@ class Statistic:
         low, high = self.bounds
         return np.fmax(self.value - half, low), np.fmin(self.value + half, high)
 
-    def compare(self, other: "Statistic", *, level: float = 0.95) -> Comparison:
-        """Test this value minus another that was measured on the same cases."""
+    def compare(
+        self, other: "Statistic", *, level: float = 0.95, margin: float | None = None
+    ) -> Comparison:
+        """Test this value minus another that was measured on the same cases.
+
+        ``margin`` is the largest difference that does not matter. Without one, the verdict is
+        "better", "worse" or "undecided".
+        """
         from scipy.special import stdtr
 
+        within = 0.0 if margin is None else checked_margin(margin)
         gap = self - other
         value, se, (low, high) = float(gap.value), float(gap.se), gap.interval(level)
         # Without spread, every unit shows the same gap, and the sign test is exact.
@@ -272,11 +307,26 @@ class Statistic:
         floors = int(self.at_floor) + int(other.at_floor)
         if caveat := TOO_FEW if gap.too_few else why_no_claim(ceilings, floors, p < 1 - level):
             return Comparison(value, np.nan, *gap.bounds, 1.0, caveat)
-        return Comparison(value, se, float(low), float(high), p, "" if se > 0 else NO_SPREAD)
+        ahead = value if self.higher_is_better else -value
+        # Where few cases differ, the error alone would show two strategies to be alike too soon.
+        half = max(
+            np.fmax(high - value, value - low) if se > 0 else 0, self.unseen(0.5 - level / 2)
+        )
+        verdict = _verdict(ahead, float(half), within, significant=p < 1 - level)
+        caveat = "" if se > 0 else NO_SPREAD
+        return Comparison(value, se, float(low), float(high), p, caveat, verdict)
 
     def _require_same_units(self, other: "Statistic") -> None:
         if self.strata != other.strata or np.abs(self.weights - other.weights).max() > _ROUNDING:
             raise ValueError("only statistics of the same cases and clusters can be paired.")
+
+
+def _verdict(ahead: float, half_width: float, margin: float, *, significant: bool) -> str:
+    if abs(ahead) + half_width < margin:
+        return "equivalent"
+    if significant:
+        return "better" if ahead > 0 else "worse"
+    return "non-inferior" if margin and ahead - half_width > -margin else "undecided"
 
 
 def _without_rounding(terms: NDArray, scale: ArrayLike) -> NDArray:
