@@ -50,7 +50,7 @@ def growth(scratch):
 
 def noise_seconds(plan):
     """Time the noisy projections that each reconstruction task makes first."""
-    scan = next(iter(plan.graph.readings.values())).cases.test.present.volumes[0].scan
+    scan = next(iter(plan.graph.readings.values())).cases.test.present.series.volumes[0].scan
     draw = partial(scan.windows, plan.store, with_flanks=True)
     return min(timeit.repeat(draw, number=1, repeat=5))
 

@@ -71,14 +71,48 @@ def background_statistics(
             f"{f'the covariance of {channels.count} channels' if channels else 'a mean'} "
             f"needs at least {needed}; add lesion-absent cases."
         )
-    with np.errstate(invalid="ignore"):
-        mean = images.mean(axis=0, dtype=np.result_type(images, np.float32))
-    if not np.isfinite(mean).all():
-        raise ValueError("absent_images must be finite, got NaN or infinity.")
-    pixels = np.flatnonzero(mask)
-    size = channels.count if channels else 0
-    covariance = np.zeros((len(pixels), size, size))
-    if channels and len(pixels):
-        outputs = channel_outputs(channels, images, mean, pixels)
-        covariance = outputs @ outputs.swapaxes(1, 2) / (len(images) - 1)
-    return BackgroundStatistics(mean, mask.copy(), covariance, np.array(str(channels)))
+    moments = BackgroundMoments(mask, channels)
+    moments.add(images)
+    return moments.statistics()
+
+
+class BackgroundMoments:
+    """The sums behind `BackgroundStatistics`, for images that come a few at a time.
+
+    Attributes
+    ----------
+    products : ndarray of shape (n_pixels, n_channels, n_channels)
+        The summed outer products of the channel outputs about their mean.
+    """
+
+    def __init__(self, region: NDArray[np.bool_], channels: Channels | None) -> None:
+        self._region, self._channels, self._pixels = region, channels, np.flatnonzero(region)
+        size = channels.count if channels else 0
+        self.count, self.mean = 0, np.zeros(region.shape, np.float32)
+        self.products = np.zeros((len(self._pixels), size, size))
+
+    def add(self, images: NDArray) -> None:
+        """Take in images ``(n, y, x)``."""
+        with np.errstate(invalid="ignore"):
+            mean = images.mean(axis=0, dtype=np.result_type(images, np.float32))
+        if not np.isfinite(mean).all():
+            raise ValueError("absent_images must be finite, got NaN or infinity.")
+        self.merge(len(images), mean, self._products_about(mean, images))
+
+    def merge(self, count: int, mean: NDArray, products: NDArray) -> None:
+        """Take in the moments of further images, by Chan's update."""
+        share = count / (self.count + count)
+        self.products = self.products + products
+        if self.count:
+            self.products += self.count * share * self._products_about(self.mean, mean[None])
+        self.count, self.mean = self.count + count, self.mean + share * (mean - self.mean)
+
+    def statistics(self) -> BackgroundStatistics:
+        covariance, channels = self.products / max(self.count - 1, 1), str(self._channels)
+        return BackgroundStatistics(self.mean, self._region.copy(), covariance, np.array(channels))
+
+    def _products_about(self, centre: NDArray, images: NDArray) -> NDArray:
+        if not (self._channels and len(self._pixels)):
+            return np.zeros_like(self.products)
+        outputs = channel_outputs(self._channels, images, centre, self._pixels)
+        return outputs @ outputs.swapaxes(1, 2)

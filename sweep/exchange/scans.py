@@ -9,7 +9,7 @@ import numpy as np
 from recon import io
 from sweep.graph.remaking import RemakingStore
 from sweep.stages.camera import CameraSetup
-from sweep.stages.images import CaseImages
+from sweep.stages.images import FILE_ORDER, CaseImages
 from sweep.store.manifest import Manifest
 
 # Scans do not depend on the reconstruction, so the cell's own, which may be a plug-in, stays out.
@@ -27,8 +27,8 @@ class Scans:
         if source.layouts != shown.source.layouts or source.cases.tobytes() != cases.tobytes():
             raise self._store.unlike()
         volumes = {
-            side: [*getattr(rebuilt.training, side).volumes, *getattr(rebuilt.test, side).volumes]
-            for side in ("absent", "present")
+            side: [volume for files in rebuilt.files(side) for volume in files.series.volumes]
+            for side in FILE_ORDER[:2]
         }
         # The file of each image, in the order of the exported stack.
         self._rows = [

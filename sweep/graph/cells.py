@@ -1,7 +1,7 @@
 """The recipes of every cell of a study."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,13 +13,14 @@ from sweep.methods import registry
 from sweep.methods.algorithm import Algorithm
 from sweep.methods.postfilter import Postfilter
 from sweep.plugins.code import PluginCode
-from sweep.stages.cases import CaseSet, Filtering
-from sweep.stages.covariance import Covariance
+from sweep.stages.cases import CaseSet, PairSlices, PeakLevel
+from sweep.stages.covariance import Covariance, Shown
 from sweep.stages.images import Display
 from sweep.stages.measure import Measurement
 from sweep.stages.plugin_algorithm import PluginAlgorithm
 from sweep.stages.plugin_filter import PluginFilter
 from sweep.stages.series import WHOLE_REACH, Series
+from sweep.stages.slices import Filtering, SeriesSlices
 from sweep.stages.stage import Stage
 from sweep.store.files import Store
 from sweep.store.keys import Recipe, versions
@@ -149,10 +150,7 @@ class CellRecipes:
         algorithm, lengths = self._algorithm(block, strategy.beta), variant.phantoms[0].lengths
         series = StrategySeries(strategy, algorithm, variant.phantoms, self._shared)
         display = Display(reading.display_scale, reading.display_zoom)
-        by_plugin = isinstance(block.algorithm, Plugin) or isinstance(block.postfilter, Plugin)
-        keeps_whole = all(each.population.shares_uptakes for each in variant.phantoms) or (
-            display.scale == "volume" and reading.displayed
-        )
+        with_maxima = reading.displayed and display.scale == "volume"
         settings = list(product(study.values(block, "iteration"), study.values(block, "fwhm")))
         filterings = [
             Filtering(
@@ -166,11 +164,21 @@ class CellRecipes:
             training, test = series.pairs("training", contrast), series.pairs("test", contrast)
             self.series[block.name].update(training, test)
             for (iteration, fwhm), filtering in zip(settings, filterings, strict=True):
-                cases = CaseSet(training, test, filtering, display, keeps_whole)
+                roles = (self._slices(each, filtering, with_maxima) for each in (training, test))
+                cases = CaseSet(next(roles), next(roles), display)
                 labels = {"iteration": iteration, "fwhm": fwhm, "contrast": contrast}
                 self._add_cells(strategy, variant, series, cases, strategy.labels | labels)
-                if by_plugin:
-                    self._plugin_images |= dict.fromkeys(cases.inputs(Lroc.images))
+                if block.has_plugin:
+                    self._want_images(cases)
+
+    def _slices(self, series: Iterable[Series], filtering: Filtering, maxima: bool) -> PairSlices:
+        slices = (SeriesSlices(s, filtering, maxima and s.which == "background") for s in series)
+        return PairSlices(*map(self._shared, slices))
+
+    def _want_images(self, cases: CaseSet) -> None:
+        for slices in (*cases.training, *cases.test):
+            kept = (block for block in slices.blocks if block.kept)
+            self._plugin_images |= dict.fromkeys(map(slices.files.inputs, kept))
 
     def _add_cells(
         self,
@@ -185,19 +193,22 @@ class CellRecipes:
         displayed, radius_px = study.reading.displayed, variant.phantoms[0].lengths.radius_px
         seed = seed_at(study.seed, "reading", strategy.realization)
 
+        peak = PeakLevel(cases) if displayed and cases.display.scale == "lesion-peaks" else None
+
         def covariance(anatomy: int, channels: observers.Channels) -> Covariance:
+            shown = None
+            if displayed:
+                shown = Shown(cases.display.zoom, peak, series.covariance(anatomy, "background"))
             samples = series.covariance(anatomy, "absent")
-            shown = (cases, series.covariance(anatomy, "background")) if displayed else None
-            self.series[strategy.block.name].add(samples)
-            if shown and cases.display.scale == "volume":
-                self.series[strategy.block.name].add(shown[1])
-            return self._shared(Covariance(samples, cases.filtering, channels, shown))
+            found = self._shared(Covariance(samples, cases.filtering, channels, shown))
+            self.series[strategy.block.name].update(files.series for files in found.files)
+            return found
 
         def measurement(evaluation: Any, label: str) -> Measurement:
             channels = evaluation.covariance_channels
             phantoms = range(len(variant.phantoms) if channels else 0)
             covariances = tuple(covariance(anatomy, channels) for anatomy in phantoms)
-            return Measurement(cases, displayed, evaluation, covariances, label)
+            return Measurement(cases, displayed, peak, evaluation, covariances, label)
 
         metrics = {
             name: measurement(registry.build("metric", name), f"the metric {name}")

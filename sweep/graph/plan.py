@@ -47,7 +47,7 @@ class Plan:
         self.resolved = self.graph.resolved
         self.cells = len(self.graph.readings)
         self.cells_done = sum(r.name in existing for r in self.graph.readings.values())
-        self.reconstructions = sum(task.kind == "reconstruct" for task in self.tasks)
+        self.reconstructions = sum(task.cost.reconstructions for task in self.tasks)
         self.core_seconds = sum(task.cost.seconds for task in self.tasks)
         self.disk_gb = sum(task.cost.disk_bytes for task in self.tasks) / 1e9
         self.worker_gb = max((task.cost.memory_bytes for task in self.tasks), default=0.0) / 1e9

@@ -85,7 +85,8 @@ def plan_phantom(study: Study, anatomy: int, surveys: Surveys) -> PhantomPlan:
         amounts = list(zip(tissues, survey["amount"].tolist(), strict=True))
         emission = _emission(setup, law, amounts, acquisition.photons * scatters, given)
     lesion_photons = acquisition.lesion_photons * (scatters and not given_lesions)
-    most = most_per_patient(sites, lengths.gap_slices(lesions))
+    gap_slices = lengths.gap_slices(lesions)
+    per_patient = most_per_patient(sites, gap_slices, study.population.lesions_per_patient)
     population = Population(
         seed=study.seed,
         anatomy=anatomy,
@@ -98,7 +99,8 @@ def plan_phantom(study: Study, anatomy: int, surveys: Surveys) -> PhantomPlan:
         lesion_model=LesionModel(
             setup, lesions.diameter_mm, lesion_photons, reference, given_lesions
         ),
-        lesions_per_patient=min(study.population.lesions_per_patient, most),
+        lesions_per_patient=per_patient,
+        gap_slices=gap_slices if per_patient > 1 else 0,
     )
     resolved = {
         "acquisition.voxel_mm": body.grid.voxel_mm,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sweep.stages.cases import CaseSet
 from sweep.stages.images import FILE_ORDER
+from sweep.stages.making import results_of
 from sweep.stages.stage import Stage
 from sweep.store.files import DamagedFileError, Store
 from sweep.store.manifest import Manifest
@@ -107,11 +108,12 @@ class RemakingStore(Store):
                     found[stage.name] = stage
                     add(stage.inputs())
 
-        add(self.cases.inputs(FILE_ORDER))
+        for which in FILE_ORDER:
+            add(file for files in self.cases.files(which) for file in files.by_patient())
         return found
 
 
 @lru_cache(maxsize=_FILES_KEPT)
 def _remade(store: RemakingStore, stage: Stage) -> dict[str, NDArray[Any]]:
-    ((_, arrays),) = stage.compute_batch([stage], store)
+    ((_, arrays),) = results_of([stage], store)
     return {member: np.asarray(array) for member, array in arrays.items()}

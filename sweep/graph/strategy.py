@@ -6,15 +6,15 @@ from typing import Any
 import recon
 from sweep.evaluations.evaluation import Which
 from sweep.methods.algorithm import Algorithm
-from sweep.stages.cases import PairSeries
 from sweep.stages.model import CountWeighted, Maps, SystemModel
-from sweep.stages.patients import Cohort, Role
+from sweep.stages.patients import BLOCK_CASES, Cohort, Role
 from sweep.stages.reconstruct import Reconstructor
 from sweep.stages.series import Contrasts, Outlines, Series
 from sweep.store.randomness import seed_at
 from sweep.study.grid import Strategy
 from sweep.study.plugins import Plugin
 from sweep.study.reconstruction import Reconstruction
+from sweep.study.study import Study
 
 from .population import PhantomPlan
 
@@ -41,8 +41,8 @@ class StrategySeries:
         self._reconstructors = [_reconstructor(block, algorithm, each) for each in phantoms]
         self._prior = block.prior if algorithm.uses_regions and block.prior != "Q" else None
 
-    def pairs(self, role: Role, contrast: float | None) -> PairSeries:
-        """Give the training or test images at one contrast or, for None, at the mixed ones."""
+    def pairs(self, role: Role, contrast: float | None) -> tuple[Series, Series, Series]:
+        """Give the absent, present and background images at a contrast; None is the mixed ones."""
         study = self._strategy.study
         lesions, mixed = study.lesions, study.lesions.contrasts or ()
         values = tuple(c * lesions.contrast_scale for c in mixed) if mixed else (contrast or 0.0,)
@@ -51,7 +51,7 @@ class StrategySeries:
         contrasts = Contrasts(values, seed_at(study.seed, "contrasts", role))
         cases = lesions.training_count if role == "training" else lesions.test_count
         cohort = role, cases, slice(None)
-        return PairSeries(
+        return (
             self._series(*cohort, "absent"),
             self._series(*cohort, "present", contrasts),
             self._series(*cohort, "background"),
@@ -69,8 +69,11 @@ class StrategySeries:
         outlines: Outlines = "organs" if self._prior else None
         if role != "covariance" and self._prior in _OUTLINES_LESIONS[which]:
             outlines = "lesions"
+        study, populations = self._strategy.study, tuple(each.population for each in phantoms)
+        # Every block needs the training slices, and a plug-in observer reads all in one task.
+        keeps_slices = role == "training" or bool(study.observers)
         series = Series(
-            self._shared(Cohort(tuple(each.population for each in phantoms), role, cases)),
+            self._shared(Cohort(populations, role, cases, _images_to_keep(study), keeps_slices)),
             which,
             contrasts,
             None if which == "background" else self._strategy.realization,
@@ -79,6 +82,16 @@ class StrategySeries:
             outlines,
         )
         return self._shared(series)
+
+
+def _images_to_keep(study: Study) -> int:
+    """Count the cases whose reconstructions are stored; others are remade when asked for."""
+    if study.store.keep_images is not None:
+        return study.store.keep_images
+    # People will read every displayed image, and opening a store never runs a plug-in.
+    if study.reading.displayed or any(block.has_plugin for block in study.reconstruction):
+        return study.lesions.locations
+    return BLOCK_CASES
 
 
 def _reconstructor(

@@ -1,110 +1,173 @@
 """The mean image and channel covariances of lesion-absent patients, slice by slice."""
 
-import math
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 import observers
+from observers.models.background import BackgroundMoments
 from sweep.store.files import Store
+from sweep.store.keys import Recipe
 
-from .cases import CaseSet, Filtering, file_names
-from .images import CaseImages, SlabFilter, search_regions
-from .series import Series
+from .cases import PeakLevel
+from .images import SlabFilter, search_regions
+from .patients import Block
+from .series import Series, SeriesFiles, cost_in_memory
+from .slices import Filtering, Loaded, load_all, slab_filter
 from .stage import Arrays, Cost, Stage
 
-IMAGES_AT_ONCE_BYTES = 400_000_000
-_S_PER_IMAGE = 2.3e-4
+_BLOCKS_PER_PART = 8
+_S_PER_SLICE = 1.2e-4
 
 
-class Covariance(Stage):
-    """The background statistics of one phantom.
+class Shown(NamedTuple):
+    """How images are displayed: white is the ``peak`` level, or else their background's maximum."""
 
-    Attributes
-    ----------
-    displayed : tuple of CaseSet and Series, or None
-        If the images are read as they are displayed: the cases whose display applies, and the
-        noise-free counterparts of the ``samples``.
-    """
+    zoom: int
+    peak: PeakLevel | None
+    backgrounds: Series
 
-    kind = task = "covariance"
+
+class Covariance(Recipe):
+    """The background statistics of one phantom. Its ``parts`` are stored, and merged on loading."""
+
     sources = tuple(f"observers/models/{name}.py" for name in ("background", "outputs"))
 
     samples: Series
     filtering: Filtering
     channels: observers.Channels
-    displayed: tuple[CaseSet, Series] | None
+    shown: Shown | None
+
+    @cached_property
+    def parts(self) -> list["CovariancePart"]:
+        count = len(self.samples.cohort.blocks)
+        return [CovariancePart(self, first) for first in range(0, count, _BLOCKS_PER_PART)]
+
+    @cached_property
+    def files(self) -> list[SeriesFiles]:
+        """Those of the samples and then, if the display needs them, of their backgrounds."""
+        files = [self.filtering.files(self.samples)]
+        if self.shown and not self.shown.peak:
+            files.append(self.filtering.files(self.shown.backgrounds, whole=True))
+        return files
+
+    def slabs(self, store: Store) -> SlabFilter:
+        return slab_filter(store, self.samples.reconstructors[0].model.maps.name, self.filtering)
+
+    def moments(self, store: Store) -> dict[int, BackgroundMoments]:
+        """Give an empty sum for each slice, within the box around the body."""
+        (population,), box = self.samples.cohort.populations, self.slabs(store).box
+        regions = search_regions(store, population.site_map.name, self.filtering.margin_px)
+        slices = self.samples.searched[0].indices
+        return {z: BackgroundMoments(regions[z][box], self.channels) for z in slices}
+
+
+class CovariancePart(Stage):
+    """The moments of some blocks of the samples, from ``first_block`` on."""
+
+    kind = task = "covariance"
+
+    of: Covariance
+    first_block: int
+
+    @property
+    def blocks(self) -> list[Block]:
+        return self.of.samples.cohort.blocks[self.first_block :][:_BLOCKS_PER_PART]
+
+    @property
+    def batch(self) -> Hashable:
+        return self.key if self.blocks[0].kept else (self.of.samples.key, self.first_block)
 
     def inputs(self) -> Iterator[Stage]:
-        yield self.samples.reconstructors[0].model.maps
-        yield self.samples.cohort.populations[0].site_map
-        yield self.filtering.files(self.samples)
-        if self.displayed:
-            cases, backgrounds = self.displayed
-            yield from cases.inputs(["present"])
-            if cases.display.scale == "volume":
-                yield self.filtering.files(backgrounds, whole=True)
+        yield from (files.inputs(block) for files in self.of.files for block in self.blocks)
+        yield self.of.samples.cohort.populations[0].site_map
+        if self.of.shown and self.of.shown.peak:
+            yield self.of.shown.peak
 
-    def cost(self) -> Cost:
-        cohort, slices = self.samples.cohort, len(self.samples.searched[0].indices)
-        setup = cohort.populations[0].emission.setup
-        pixels = math.prod(setup.body.grid.shape[1:])
+    def intermediates(self) -> Iterator[Stage]:
+        for files in self.of.files:
+            for block in self.blocks:
+                yield from files.intermediates(block)
+
+    @classmethod
+    def batch_cost(cls, stages: Sequence[Self]) -> Cost:
+        samples, blocks = stages[0].of.samples, stages[0].blocks
+        setup, slices = (
+            samples.cohort.populations[0].emission.setup,
+            len(samples.searched[0].indices),
+        )
+        wanted = {files.key: files for stage in stages for files in stage.of.files}.values()
+        images = Cost.total(cost_in_memory(wanted, block) for block in blocks)
+        size = sum(slices * setup.columns * (8 + stage.of.channels.count**2) for stage in stages)
+        block_bytes = 4 * setup.columns * (slices + 16) * len(blocks[0].cases) * (len(wanted) + 2)
+        count = len(stages) * slices * sum(len(block.cases) for block in blocks)
         return Cost(
-            cohort.cases * slices * _S_PER_IMAGE,
-            slices * (5 * pixels + pixels // 4 * self.channels.count**2),
-            setup.resident_bytes + min(IMAGES_AT_ONCE_BYTES, 4 * cohort.cases * slices * pixels),
+            images.seconds + count * _S_PER_SLICE,
+            size,
+            max(images.memory_bytes, setup.resident_bytes) + 2 * size + block_bytes,
+            images.reconstructions,
         )
 
-    def compute(self, store: Store) -> Arrays:
-        filtering, (population,) = self.filtering, self.samples.cohort.populations
-        maps = self.samples.reconstructors[0].model.maps.name
-        samples = file_names(filtering.files(self.samples)).astype(str).tolist()
-        slices, shown, wholes = list(self.samples.searched[0].indices), None, []
-        if self.displayed:
-            cases, backgrounds = self.displayed
-            shown = CaseImages(store, cases.source(store))
-            wholes = file_names(filtering.files(backgrounds, whole=True)).astype(str).tolist()
-        slabs = SlabFilter(store, maps, filtering.left_to_apply, filtering.margin_px)
-        regions = search_regions(store, population.site_map.name, filtering.margin_px)
-        regions = regions[:, slabs.box[0], slabs.box[1]]
-        at_once = max(1, IMAGES_AT_ONCE_BYTES // (4 * len(samples) * regions[0].size))
-        found = []
-        for start in range(0, len(slices), at_once):
-            part = slices[start : start + at_once]
-            images = np.empty((len(part), len(samples), *regions.shape[1:]), np.float32)
-            for index, name in enumerate(samples):
-                images[:, index] = slabs.boxed(store.load(name), part)
-                if shown:
-                    white = shown.white_level_of(population.anatomy, wholes[index])
-                    for image in images[:, index]:
-                        whole = slabs.unboxed(image)
-                        zoom = shown.source.display.zoom
-                        image[:] = observers.as_displayed(whole, white, zoom)[slabs.box]
-            found += [
-                observers.background_statistics(stack, regions[z], self.channels)
-                for z, stack in zip(part, images, strict=True)
-            ]
-        return {
-            "slices": np.array(slices),
-            "mean": slabs.unboxed(np.stack([each.mean for each in found])),
-            "region": slabs.unboxed(np.stack([each.region for each in found])),
-            "covariance": np.concatenate([each.covariance for each in found]),
-            "channels": found[0].channels,
-        }
+    @classmethod
+    def compute_batch(cls, stages: Sequence[Self], store: Store) -> Iterator[tuple[Self, Arrays]]:
+        moments = [stage.of.moments(store) for stage in stages]
+        for block in stages[0].blocks:
+            files = [files.of_block(block) for stage in stages for files in stage.of.files]
+            loaded = load_all((file for each in files for file in each), store)
+            for stage, by_slice in zip(stages, moments, strict=True):
+                images = _images(stage.of, block, loaded, store)
+                for at, each in enumerate(by_slice.values()):
+                    each.add(images[:, at])
+        for stage, by_slice in zip(stages, moments, strict=True):
+            sums = list(by_slice.values())
+            arrays = {
+                "count": np.array(sums[0].count),
+                "mean": np.array([each.mean for each in sums], np.float32),
+                "products": np.concatenate([each.products for each in sums]),
+            }
+            yield stage, arrays
 
 
-@lru_cache(maxsize=4)
-def statistics_by_slice(store: Store, name: str) -> dict[int, observers.BackgroundStatistics]:
-    """Load what :class:`Covariance` stored. It is read-only, as many tasks share it."""
-    arrays = store.load(name)
-    for array in arrays.values():
-        array.flags.writeable = False
-    ends = np.cumsum(arrays["region"].sum(axis=(1, 2)))
-    parts = zip(
-        arrays["mean"], arrays["region"], np.split(arrays["covariance"], ends), strict=False
-    )
-    return {
-        z: observers.BackgroundStatistics(*part, arrays["channels"])
-        for z, part in zip(arrays["slices"].tolist(), parts, strict=True)
-    }
+def _images(
+    covariance: Covariance, block: Block, loaded: dict[str, Loaded], store: Store
+) -> NDArray[np.float32]:
+    """Give a block's samples as ``(patient, slice, y, x)``, within the box around the body."""
+    slabs, slices = covariance.slabs(store), covariance.samples.searched[0].indices
+    samples, *backgrounds = (files.of_block(block) for files in covariance.files)
+    images = np.array([slabs.boxed(loaded[file.name], slices) for file in samples])
+    if shown := covariance.shown:
+        if shown.peak:
+            whites = [float(store.load(shown.peak.name)["level"])] * len(images)
+        else:
+            whites = [slabs.maximum(loaded[file.name]) for file in backgrounds[0]]
+        for patient, white in zip(images, whites, strict=True):
+            for image in patient:
+                image[:] = observers.as_displayed(slabs.unboxed(image), white, shown.zoom)[
+                    slabs.box
+                ]
+    return images
+
+
+@lru_cache(maxsize=32)
+def statistics_by_slice(
+    store: Store, covariance: Covariance
+) -> dict[int, observers.BackgroundStatistics]:
+    """Merge the stored parts. The arrays are read-only, as many tasks share them."""
+    moments, slabs = covariance.moments(store), covariance.slabs(store)
+    ends = np.cumsum([len(each.products) for each in moments.values()])
+    for part in covariance.parts:
+        stored = store.load(part.name)
+        products = np.split(stored["products"], ends[:-1])
+        for each, *sums in zip(moments.values(), stored["mean"], products, strict=True):
+            each.merge(int(stored["count"]), *sums)
+    found = {}
+    for z, each in moments.items():
+        mean, region, *rest = each.statistics()
+        arrays: list[Any] = [slabs.unboxed(mean.astype(np.float32)), slabs.unboxed(region), *rest]
+        for array in arrays:
+            array.flags.writeable = False
+        found[z] = observers.BackgroundStatistics(*arrays)
+    return found

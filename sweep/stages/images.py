@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Literal, Self
@@ -112,6 +112,10 @@ class SlabFilter:
         indices = slab["slices"][near].searchsorted(slices)
         return self._postfilter.slices(volume.reshape(-1, *self._support.shape), indices)
 
+    def maximum(self, slab: dict[str, NDArray[Any]]) -> float:
+        """Give the largest filtered value of a whole volume."""
+        return float(self.boxed(slab, slab["slices"].tolist()).max())
+
     def unboxed(self, images: NDArray[Any]) -> NDArray[Any]:
         """Put images back in the whole field of view."""
         whole = np.zeros((*images.shape[:-2], *self.shape), images.dtype)
@@ -156,28 +160,26 @@ class CaseImages:
 
     def white_level(self, case: int) -> float:
         """Give the value that is shown as white, the same for both images of a pair."""
-        return self.white_level_of(int(self.cases[case]["anatomy"]), self._slab(case, "whole"))
-
-    def white_level_of(self, anatomy: int, background: str) -> float:
-        """Give the white level of any image whose noise-free volume is that slab."""
         if self.source.display.scale == "lesion-peaks":
             return self._peak_level
-        if background not in self._maxima:
-            slab = self._background(background)
-            volume = self._filters[anatomy].boxed(slab, slab["slices"].tolist())
-            self._maxima[background] = float(volume.max())
-        return self._maxima[background]
+        if (name := self._slab(case, "whole")) not in self._maxima:
+            slabs = self._filters[self.cases[case]["anatomy"]]
+            self._maxima[name] = slabs.maximum(self._background(name))
+        return self._maxima[name]
 
     @cached_property
     def _peak_level(self) -> float:
-        peaks = [
-            self.image(case, "present")[y - 1 : y + 2, x - 1 : x + 2].max()
-            for case, (y, x) in enumerate(self.cases[["y", "x"]].tolist())
-        ]
-        return observers.peak_clip_level(peaks)
+        images = (self.image(case, "present") for case in range(len(self.cases)))
+        return observers.peak_clip_level(lesion_peaks(images, self.cases))
 
     def _slab(self, case: int, which: Which | Literal["whole"]) -> str:
         return self.source.slabs[case, FILE_ORDER.index(which)].decode()
+
+
+def lesion_peaks(images: Iterable[Image], cases: NDArray[np.void]) -> list[float]:
+    """Give the largest value at or next to each lesion's centre."""
+    sites = zip(images, cases[["y", "x"]].tolist(), strict=True)
+    return [image[y - 1 : y + 2, x - 1 : x + 2].max() for image, (y, x) in sites]
 
 
 @lru_cache(maxsize=16)

@@ -1,28 +1,77 @@
 """Computing a batch of stages into the store, so that one's failure costs no other its result."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sweep.store.files import DamagedFileError, Store, StoreGoneError, is_disk_full
 from sweep.study.plugin_errors import PluginError
 
-from .stage import Stage
+from .stage import Arrays, Stage, in_batches
+
+
+@dataclass(frozen=True)
+class _Workspace(Store):
+    """A store that also has a task's intermediates. It holds the latest batch of each class."""
+
+    batches: dict[str, list[Stage]] = field(compare=False)
+    latest: dict[type, dict[str, Arrays]] = field(compare=False, default_factory=dict)
+
+    def load(self, name: str, *members: str) -> dict[str, NDArray[Any]]:
+        if (batch := self.batches.get(name)) is None:
+            return super().load(name, *members)
+        if name not in self.latest.get(kind := type(batch[0]), {}):
+            self.latest.pop(kind, None)
+            self.latest[kind] = {each.name: result for each, result in results_of(batch, self)}
+        arrays = self.latest[kind][name]
+        return {member: np.asarray(arrays[member]) for member in members or arrays}
+
+
+def results_of(stages: Sequence[Stage], store: Store) -> Iterator[tuple[Stage, Arrays]]:
+    """Compute a batch, raising the first error."""
+    for stage, result in stages[0].compute_batch(stages, store):
+        if isinstance(result, Exception):
+            raise result
+        yield stage, result
 
 
 def make(stages: Sequence[Stage], store: Store) -> dict[str, str]:
     """Store those that are missing, and give the cause for each that fails, by its name."""
-    if not (missing := [stage for stage in stages if not store.path(stage.name).exists()]):
+    if not (missing := _missing(stages, store)):
         return {}
+    batches = in_batches(_missing(_intermediates(missing), store))
+    workspace = _Workspace(store.folder, {each.name: batch for batch in batches for each in batch})
+    causes = {}
     try:
-        for stage, arrays in missing[0].compute_batch(missing, store):
-            store.save(stage.name, arrays)
+        for stage, result in missing[0].compute_batch(missing, workspace):
+            if not isinstance(result, Exception):
+                store.save(stage.name, result)
+            elif is_of_the_store(result):
+                raise result
+            else:
+                causes[stage.name] = cause_of(result)
     except Exception as error:
         if is_of_the_store(error):
             raise
-        if len(missing) == 1:
+        if (half := len(missing) // 2) == 0:
             return {missing[0].name: cause_of(error)}
-        return {name: cause for stage in missing for name, cause in make([stage], store).items()}
-    return {}
+        return make(missing[:half], store) | make(missing[half:], store)
+    finally:
+        workspace.latest.clear()  # caches may keep the workspace
+    return causes
+
+
+def _missing(stages: Iterable[Stage], store: Store) -> list[Stage]:
+    return [stage for stage in stages if not store.path(stage.name).exists()]
+
+
+def _intermediates(stages: Iterable[Stage]) -> list[Stage]:
+    found = list({each.name: each for stage in stages for each in stage.intermediates()}.values())
+    return found and [*found, *_intermediates(found)]
 
 
 def is_of_the_store(error: BaseException) -> bool:

@@ -1,24 +1,29 @@
-"""An evaluation at work on one strategy's slices: it trains, and then measures the test pairs."""
+"""An evaluation at work on a strategy: it trains, measures blocks of pairs, and sums them up."""
 
+import copy
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import field, replace
-from typing import Self
+from functools import cached_property, lru_cache
+from itertools import groupby
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+import observers
 from sweep.evaluations.evaluation import Evaluation, Measures, Pairs, Which
 from sweep.evaluations.summary import summary
 from sweep.store.files import Store
 
-from .cases import CaseSet
+from .cases import CaseSet, PairSlices, PeakLevel
 from .covariance import Covariance, statistics_by_slice
-from .images import CaseImages
-from .stage import Arrays, Cost, Stage
+from .images import search_regions
+from .patients import Block
+from .slices import BlockSlices, Loaded, load_all, stack_of
+from .stage import Arrays, Cost, Group, Stage, in_batches
 
-_PAIRS_AT_ONCE = 64
-_S_PER_IMAGE = 7.0e-4
+_S_PER_PAIR = 6e-4
+_S_PER_FILE = 2e-4
 
 
 class Measurement(Stage):
@@ -28,96 +33,228 @@ class Measurement(Stage):
     ----------
     displayed : bool
         Whether it gets the images as people are shown them.
+    peak : PeakLevel or None
+        Their white level, if that follows the lesions' peaks.
     covariances : tuple of Covariance
         One for each phantom, if the evaluation needs them.
     label : str
         What messages call it.
     """
 
-    kind, task = "readings", "read"
+    kind, task = "readings", "score"
     sources = ("sweep/evaluations/summary.py",)
 
     cases: CaseSet
     displayed: bool
+    peak: PeakLevel | None
     evaluation: Evaluation
     covariances: tuple[Covariance, ...]
     label: str = field(compare=False)
 
     @property
     def batch(self) -> Hashable:
-        return self.key if self.evaluation.runs_plugin else (self.cases.key, self.displayed)
+        return self.key if self.evaluation.runs_plugin else self.cases.test.present.series.key
 
-    @property
-    def title(self) -> str:
-        return self.label
+    @cached_property
+    def without_pairs(self) -> "Measurement":
+        """What is the same for any number of test pairs."""
+        return replace(self, cases=self.cases.without_pairs)
 
-    def inputs(self) -> Iterator[Stage]:
-        yield from self.cases.inputs(self._files_needed())
-        yield from self.covariances
+    @cached_property
+    def kinds(self) -> list[Which]:
+        """The kinds of image that it loads."""
+        needs_maxima = self.displayed and not self.peak
+        return sorted({*self.evaluation.images, *["background"] * needs_maxima})  # type: ignore[list-item]
 
     def with_pairs(self, pairs: int) -> Self:
         """Give the same measurement of so many test pairs."""
         return replace(self, cases=self.cases.with_pairs(pairs))
 
-    def _files_needed(self) -> list[Which]:
-        white: Which = "background" if self.cases.display.scale == "volume" else "present"
-        return sorted({*self.evaluation.images, *[white] * self.displayed})
+    def slices(self, role: PairSlices, blocks: Sequence[Block]) -> list[BlockSlices]:
+        return [getattr(role, which).blocks[block] for which in self.kinds for block in blocks]
+
+    def inputs(self) -> list["BlockMeasures"]:
+        blocks = self.cases.test.cohort.blocks
+        # A plug-in is trained once, as it may not learn the same again.
+        parts = [blocks] if self.evaluation.runs_plugin else [[block] for block in blocks]
+        return [BlockMeasures(self, tuple(part)) for part in parts]
+
+    def cost(self) -> Cost:
+        training, test = self.cases.cohorts
+        return Cost(
+            (10 + len(test.blocks)) * _S_PER_FILE, 5000 + 270 * (training.cases + test.cases)
+        )
+
+    def compute(self, store: Store) -> Arrays:
+        measures = _joined([store.load(part.name) for part in self.inputs()])
+        source = self.cases.source(store)
+        patients = source.cases["cluster"][~source.cases["training"]]
+        one_realization = {name: array[None] for name, array in measures.items()}
+        row = summary(self.evaluation.reduce(one_realization, patients), len(patients))
+        return {"summary": row, **measures, **self.evaluation.constants(), **source.arrays()}
+
+    def pairs(
+        self, role: PairSlices, blocks: Sequence[Block], loaded: Mapping[str, Loaded], store: Store
+    ) -> Pairs:
+        """Put some blocks' `slices` and truth together, as the evaluation gets them."""
+        parts = {
+            which: [loaded[getattr(role, which).blocks[block].name] for block in blocks]
+            for which in self.kinds
+        }
+        images = {which: stack_of(parts[which]) for which in self.evaluation.images}
+        truth = np.concatenate([role.truth(block, store) for block in blocks])
+        if self.displayed:
+            if self.peak:
+                whites = np.full(len(truth), store.load(self.peak.name)["level"])
+            else:
+                whites = np.concatenate([part["maxima"] for part in parts["background"]])
+            for stack in images.values():
+                for image, white in zip(stack, whites.tolist(), strict=True):
+                    image[:] = observers.as_displayed(image, white, self.cases.display.zoom)
+        margin_px, populations = self.cases.filtering.margin_px, role.cohort.populations
+        regions = [
+            search_regions(store, populations[anatomy].site_map.name, margin_px)[z]
+            for anatomy, z in truth[["anatomy", "z"]].tolist()
+        ]
+        sites = np.stack([truth["y"], truth["x"]], axis=-1)
+        for array in (*images.values(), sites):
+            array.flags.writeable = False
+        first = 0 if role is self.cases.training else self.cases.training.cohort.cases
+        numbers = [first + case for block in blocks for case in block.cases]
+        return Pairs(images, regions, sites, numbers)
+
+
+class _Preparations(Group):
+    """What every block of a measurement needs besides its own slices."""
+
+    of: Measurement
+
+    @cached_property
+    def key(self) -> str:
+        return self.of.key
+
+    def inputs(self) -> Iterator[Stage]:
+        training = self.of.cases.training
+        yield from (population.site_map for population in training.cohort.populations)
+        if self.of.evaluation.trains:
+            yield from self.of.slices(training, training.cohort.blocks)
+        yield from (part for covariance in self.of.covariances for part in covariance.parts)
+        if self.of.peak:
+            yield self.of.peak
+
+
+class BlockMeasures(Stage):
+    """The named arrays that an evaluation measures on some blocks of test pairs."""
+
+    kind, task = "measures", "read"
+
+    of: Measurement
+    blocks: tuple[Block, ...]
+
+    @cached_property
+    def key(self) -> str:
+        return (
+            f"{self.of.without_pairs.key}-{self.blocks[0].cases.start}-{self.blocks[-1].cases.stop}"
+        )
+
+    @property
+    def batch(self) -> Hashable:
+        if self.of.evaluation.runs_plugin:
+            return self.key
+        (block,), series = self.blocks, self.of.cases.test.present.series
+        # Unless its images are stored, all that shares a volume must be read in one task.
+        return series.key if block.kept else series.shares_volumes, block
+
+    @property
+    def title(self) -> str:
+        return self.of.label
+
+    @cached_property
+    def slices(self) -> list[BlockSlices]:
+        return self.of.slices(self.of.cases.test, self.blocks)
+
+    def inputs(self) -> list[Stage]:
+        return [_Preparations(self.of), *(each.as_input for each in self.slices)]
+
+    def intermediates(self) -> list[BlockSlices]:
+        return [each for each in self.slices if not each.is_stored]
 
     @classmethod
     def batch_cost(cls, stages: Sequence[Self]) -> Cost:
-        training, test = stages[0].cases.cohorts
-        setup, pairs = test.populations[0].emission.setup, training.cases + test.cases
-        held_bytes = 12 * max(training.cases, _PAIRS_AT_ONCE) * math.prod(setup.body.grid.shape[1:])
+        batches = in_batches(each for stage in stages for each in stage.intermediates())
+        slices = Cost.total(map(BlockSlices.batch_cost, batches))
+        training, pairs = (
+            stages[0].of.cases.training.cohort,
+            sum(len(b.cases) for b in stages[0].blocks),
+        )
+        setup = training.populations[0].emission.setup
+        pixels = math.prod(setup.body.grid.shape[1:])
+        held_bytes = slices.disk_bytes + 20 * pixels * training.cases
+        statistics = {each.key: each for stage in stages for each in stage.of.covariances}.values()
+        held_bytes += sum(8 * pixels * len(each.samples.searched[0].indices) for each in statistics)
         return Cost(
-            pairs * (3 + len(stages)) * _S_PER_IMAGE,
-            len(stages) * (5000 + 270 * pairs),
-            setup.resident_bytes + held_bytes,
+            slices.seconds + len(stages) * (pairs * _S_PER_PAIR + _S_PER_FILE),
+            len(stages) * (4096 + 40 * pairs),
+            max(slices.memory_bytes, setup.resident_bytes) + held_bytes,
+            slices.reconstructions,
         )
 
     @classmethod
-    def compute_batch(cls, stages: Sequence[Self], store: Store) -> Iterator[tuple[Self, Arrays]]:
-        source = stages[0].cases.source(store)
-        images, cases = CaseImages(store, source), source.cases
-        kinds = {which for stage in stages for which in stage.evaluation.images}
-
-        def pairs_of(numbers: NDArray[np.intp]) -> Pairs:
-            return _pairs(images, numbers.tolist(), sorted(kinds), stages[0].displayed)
-
-        trained = [None] * len(stages)
-        if any(stage.evaluation.trains for stage in stages):
-            training = pairs_of(np.flatnonzero(cases["training"]))
-            trained = [stage.evaluation.train(training) for stage in stages]
-            del training
-
-        tested = np.flatnonzero(~cases["training"])
-        measured: list[list[Measures]] = [[] for _ in stages]
-        for block in np.split(tested, range(_PAIRS_AT_ONCE, len(tested), _PAIRS_AT_ONCE)):
-            pairs = pairs_of(block)
-            for stage, learnt, parts in zip(stages, trained, measured, strict=True):
-                known = [statistics_by_slice(store, each.name) for each in stage.covariances]
-                places = cases[["anatomy", "z"]][block].tolist() if known else []
-                statistics = [known[anatomy][z] for anatomy, z in places]
-                parts.append(
-                    stage.evaluation.measure(learnt, pairs._replace(statistics=statistics))
-                )
-
-        for stage, parts in zip(stages, measured, strict=True):
-            measures = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            yield stage, stage._results(measures, cases["cluster"][tested]) | source.arrays()
-
-    def _results(self, measures: Measures, patients: NDArray[np.integer]) -> dict[str, NDArray]:
-        one_realization = {name: array[None] for name, array in measures.items()}
-        row = summary(self.evaluation.reduce(one_realization, patients), len(patients))
-        return {"summary": row, **measures, **self.evaluation.constants()}
+    def compute_batch(
+        cls, stages: Sequence[Self], store: Store
+    ) -> Iterator[tuple[Self, Arrays | Exception]]:
+        trained: dict[Self, Any] = {}
+        measured: dict[Self, list[Measures]] = {stage: [] for stage in stages}
+        for block in stages[0].blocks:
+            wanted = (each for s in measured for each in s.of.slices(s.of.cases.test, [block]))
+            loaded = load_all(wanted, store)
+            for _, (*alike,) in groupby(list(measured), key=lambda stage: _images_key(stage.of)):
+                first = alike[0].of
+                pairs = first.pairs(first.cases.test, [block], loaded, store)
+                for stage in alike:
+                    try:
+                        if stage not in trained:
+                            trained[stage] = _trained(stage.of, store)
+                        measured[stage].append(
+                            _measure(stage.of, trained[stage], pairs, block, store)
+                        )
+                    except Exception as error:
+                        del measured[stage]
+                        yield stage, error
+        yield from ((stage, _joined(parts)) for stage, parts in measured.items())
 
 
-def _pairs(images: CaseImages, numbers: list[int], kinds: list[Which], displayed: bool) -> Pairs:
-    seen = images.displayed if displayed else images.image
-    stacks = np.empty((len(kinds), len(numbers), *images.region(numbers[0]).shape), np.float32)
-    for at, number in enumerate(numbers):  # pair by pair, so that a patient's slabs are loaded once
-        for stack, which in zip(stacks, kinds, strict=True):
-            stack[at] = seen(number, which)
-    sites = np.stack([images.cases[axis][numbers] for axis in "yx"], axis=-1)
-    stacks.flags.writeable = sites.flags.writeable = False
-    regions = [images.region(number) for number in numbers]
-    return Pairs(dict(zip(kinds, stacks, strict=True)), regions, sites, numbers)
+def _images_key(measurement: Measurement) -> Hashable:
+    return measurement.cases.key, measurement.displayed, measurement.evaluation.images
+
+
+def _measure(
+    measurement: Measurement, trained: Any, pairs: Pairs, block: Block, store: Store
+) -> Measures:
+    if known := [statistics_by_slice(store, each) for each in measurement.covariances]:
+        places = measurement.cases.test.truth(block, store)[["anatomy", "z"]].tolist()
+        pairs = pairs._replace(statistics=[known[anatomy][z] for anatomy, z in places])
+    return measurement.evaluation.measure(trained, pairs)
+
+
+def _trained(measurement: Measurement, store: Store) -> Any:
+    if not measurement.evaluation.trains:
+        return None
+    if measurement.evaluation.runs_plugin:
+        return _train(measurement, store)
+    # A copy, so that what it notes while measuring does not pile up over the blocks.
+    return copy.deepcopy(_train_once(measurement.without_pairs, store))
+
+
+def _train(measurement: Measurement, store: Store) -> Any:
+    training = measurement.cases.training
+    loaded = load_all(measurement.slices(training, training.cohort.blocks), store)
+    pairs = measurement.pairs(training, training.cohort.blocks, loaded, store)
+    return measurement.evaluation.train(pairs)
+
+
+_train_once = lru_cache(maxsize=2048)(_train)
+
+
+def _joined(parts: Sequence[Measures]) -> dict[str, Any]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

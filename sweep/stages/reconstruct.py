@@ -134,6 +134,7 @@ class Slab(Stage):
             + setup.bins * _NOISE_S_PER_BIN,
             4 * setup.columns * sum(volume.slice_count(slab.reach) for slab in stages),
             setup.resident_bytes + 8 * tissues * setup.bins,
+            reconstructions=1,
         )
 
     @classmethod

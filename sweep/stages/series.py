@@ -1,20 +1,20 @@
 """One kind of image of every patient in a cohort."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
-from itertools import cycle
 from typing import Literal
 
 from sweep.evaluations.evaluation import Which
 from sweep.methods.postfilter import Postfilter
-from sweep.store.keys import Recipe
+from sweep.store.keys import Recipe, digest
 from sweep.store.randomness import seed_at
 
-from .patients import Cohort, Patient
+from .patients import Block, Cohort, Patient
 from .plugin_filter import FilteredSlices, PluginFilter
 from .reconstruct import PriorRegions, Reconstructor, ScanVolume, Slab, Slices
 from .scans import PatientScan
-from .stage import Group, Stage
+from .stage import Cost, Group, Stage, in_batches
 
 # Enough for a Gaussian of FWHM 4.4 voxels, so that the usual widths can be added later for free.
 _LEAST_REACH = 7
@@ -61,10 +61,38 @@ class Series(Recipe):
     searched: tuple[Slices, ...]
     outlines: Outlines
 
-    @cached_property
+    @property
     def volumes(self) -> list[ScanVolume]:
-        in_turn = cycle(self.reconstructors), cycle(self.searched)
-        return list(map(self._volume, self.cohort.patients, *in_turn))
+        return [volume for block in self.cohort.blocks for volume in self.volumes_of(block)]
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it has few volumes, each of which serves many patients."""
+        shared = all(population.shares_uptakes for population in self.cohort.populations)
+        return shared and self.realization is None
+
+    @cached_property
+    def shares_volumes(self) -> str:
+        """What it has in common with the series that may have the same volumes."""
+        return digest(self.cohort, self.reconstructors, self.realization)
+
+    @cached_property
+    def without_cases(self) -> "Series":
+        """What is the same at any size of the cohort."""
+        return replace(self, cohort=replace(self.cohort, cases=0))
+
+    def volumes_of(self, block: Block) -> list[ScanVolume]:
+        if block not in self._volumes:
+            turns = (place % len(self.reconstructors) for place in block.patients)
+            self._volumes[block] = [
+                self._volume(patient, self.reconstructors[turn], self.searched[turn])
+                for patient, turn in zip(self.cohort.patients_of(block), turns, strict=True)
+            ]
+        return self._volumes[block]
+
+    @cached_property
+    def _volumes(self) -> dict[Block, list[ScanVolume]]:
+        return {}
 
     def _volume(
         self, patient: Patient, reconstructor: Reconstructor, searched: Slices
@@ -90,7 +118,7 @@ class Series(Recipe):
         return ScanVolume(scan, reconstructor, regions, level, read)
 
 
-class SeriesFiles(Group):
+class SeriesFiles(Recipe):
     """The files that hold a series at one iteration. Make one with `for_filter`."""
 
     series: Series
@@ -108,19 +136,79 @@ class SeriesFiles(Group):
         # In doubling steps, so that most filters share one slab whatever else the grid holds.
         while reach < postfilter.reach_slices:
             reach *= 2
-        whole_slab = whole or postfilter.reach_slices >= WHOLE_REACH
         plugin = postfilter if isinstance(postfilter, PluginFilter) else None
-        return cls(series, iteration, WHOLE_REACH if whole_slab else reach, plugin, whole)
+        return cls(
+            series, iteration, WHOLE_REACH if whole else min(reach, WHOLE_REACH), plugin, whole
+        )
 
     def by_patient(self) -> list[Stage]:
-        slabs: list[Stage] = []
-        for volume in self.series.volumes:
-            slab = Slab(volume, self.iteration, self.reach)
-            margin = WHOLE_REACH if self.whole else 0
-            slabs.append(FilteredSlices(slab, self.plugin, margin) if self.plugin else slab)
-        return slabs
+        return list(map(self.file_of, self.series.volumes))
+
+    def of_block(self, block: Block) -> list[Stage]:
+        return list(map(self.file_of, self.series.volumes_of(block)))
+
+    def slab_of(self, volume: ScanVolume) -> Slab:
+        return Slab(volume, self.iteration, self.reach)
+
+    def file_of(self, volume: ScanVolume) -> Stage:
+        slab, margin = self.slab_of(volume), WHOLE_REACH if self.whole else 0
+        return FilteredSlices(slab, self.plugin, margin) if self.plugin else slab
+
+    def are_stored(self, block: Block) -> bool:
+        return block.kept or self.series.is_shared
+
+    def inputs(self, block: Block) -> Stage:
+        """Give what must be stored before a task can read a block's files."""
+        return _StoredFiles(self, block) if self.are_stored(block) else _Sources(self.series, block)
+
+    def intermediates(self, block: Block) -> list[Stage]:
+        """Give what that task then computes itself."""
+        if self.are_stored(block):
+            return []
+        return [*map(self.slab_of, self.series.volumes_of(block)), *self.of_block(block)]
+
+
+def cost_in_memory(wanted: Iterable[SeriesFiles], block: Block) -> Cost:
+    """Estimate computing a block's files within a task, from the first patient's."""
+    stages = [
+        stage
+        for files in wanted
+        if not files.are_stored(block)
+        for volume in files.series.volumes_of(files.series.cohort.blocks[0])[:1]
+        for stage in (files.slab_of(volume), files.file_of(volume))
+    ]
+    one = Cost.total(batch[0].batch_cost(batch) for batch in in_batches(stages))
+    count, volumes = len(block.patients), {s.volume for s in stages if isinstance(s, Slab)}
+    return Cost(count * one.seconds, 0, one.memory_bytes + one.disk_bytes, count * len(volumes))
+
+
+class _StoredFiles(Group):
+    files: SeriesFiles
+    block: Block
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.files.key}-{self.block}"
 
     def inputs(self) -> Iterable[Stage]:
-        # One phantom after another, as a worker keeps only one projector.
-        files, phantoms = self.by_patient(), len(self.series.reconstructors)
-        return [file for first in range(phantoms) for file in files[first::phantoms]]
+        return self.files.of_block(self.block)
+
+
+class _Sources(Group):
+    """What the reconstructions of a block read."""
+
+    series: Series
+    block: Block
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.series.key}-{self.block}"
+
+    def inputs(self) -> Iterator[Stage]:
+        cohort = self.series.cohort
+        for population, reconstructor in zip(
+            cohort.populations, self.series.reconstructors, strict=True
+        ):
+            yield from (reconstructor.model.maps, population.site_map, *population.emission.parts)
+        if self.series.contrasts:
+            yield from filter(None, (patient.lesions for patient in cohort.patients_of(self.block)))

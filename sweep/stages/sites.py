@@ -17,6 +17,10 @@ from .stage import Arrays, Cost, Stage
 # `row` is the site's row in the user's table of centres, if there is one.
 SITE = np.dtype([("z", "i2"), ("y", "i2"), ("x", "i2"), ("zone", "i2"), ("row", "i4")])
 
+# Lesions that come too close are drawn again. This bounds what that does to the sites' chances.
+_MOST_REDRAWN = 0.05
+_TRIAL_STARTS = 1000
+
 Masks = dict[str, NDArray[np.bool_]]
 
 
@@ -117,10 +121,21 @@ class SiteMap(Stage):
         return shares[band] / counts[sites["zone"], band]
 
 
-def most_per_patient(site_map: dict[str, NDArray[Any]], gap_slices: int) -> int:
-    """Count the lesions that can lie that far apart in one patient, each with the map's chances."""
-    by_slice = np.bincount(site_map["sites"]["z"], np.diff(site_map["cumulative"], prepend=0))
-    return max(1, int(1 / np.convolve(by_slice, np.ones(gap_slices)).max()))
+def most_per_patient(site_map: dict[str, NDArray[Any]], gap_slices: int, wanted: int) -> int:
+    """Count the lesions, up to those wanted, that seldom come closer than the gap in a patient."""
+    starts = (np.arange(_TRIAL_STARTS) + 0.5) / _TRIAL_STARTS
+    for count in range(wanted, 1, -1):
+        slices = _at_quantiles(site_map, starts[:, None], count)["z"]
+        if (np.diff(slices).min(axis=1) < gap_slices).mean() <= _MOST_REDRAWN:
+            return count
+    return 1
+
+
+def _at_quantiles(site_map: dict[str, NDArray[Any]], start: Any, count: int) -> NDArray[np.void]:
+    """Give evenly spaced quantiles of the sites. From a random start, each is a fair draw."""
+    return site_map["sites"][
+        site_map["cumulative"].searchsorted((start + np.arange(count)) / count)
+    ]
 
 
 class PatientSites(Recipe):
@@ -135,6 +150,7 @@ class PatientSites(Recipe):
 
     site_map: SiteMap
     count: int
+    gap_slices: int
     seed: int
     turn: int | None
 
@@ -144,10 +160,10 @@ class PatientSites(Recipe):
         sites = known["sites"]
         if self.turn is not None:
             return sites[rng.permutation(len(sites))[[self.turn]]]
-        # Evenly spaced quantiles from a random start: each is a fair draw, and they lie as many
-        # slices apart as `most_per_patient` promises.
-        quantiles = (rng.random() + rng.permutation(self.count)) / self.count
-        return sites[known["cumulative"].searchsorted(quantiles)]
+        while True:
+            drawn = _at_quantiles(known, rng.random(), self.count)
+            if (np.diff(drawn["z"]) >= self.gap_slices).all():
+                return rng.permutation(drawn)
 
     def distances_mm(self, store: Store) -> NDArray[np.float64]:
         """Give each site's in-slice distance from the nearest organ boundary."""

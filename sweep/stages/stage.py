@@ -1,8 +1,9 @@
 """A stage: a result that states its own inputs, cost and work."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 from numpy.typing import ArrayLike
 
@@ -18,6 +19,13 @@ class Cost(NamedTuple):
     seconds: float = 0.0
     disk_bytes: float = 0.0
     memory_bytes: float = 0.0
+    reconstructions: int = 0
+
+    @classmethod
+    def total(cls, costs: Iterable["Cost"]) -> "Cost":
+        """Add up the costs of work that is done in turn."""
+        seconds, disk_bytes, memory_bytes, reconstructions = zip(cls(), *costs, strict=True)
+        return cls(sum(seconds), sum(disk_bytes), max(memory_bytes), sum(reconstructions))
 
 
 class Stage(Recipe):
@@ -51,6 +59,13 @@ class Stage(Recipe):
         """Give the stages whose files it reads."""
         return ()
 
+    def intermediates(self) -> Iterable["Stage"]:
+        """Give further stages that it reads, which its task computes in memory unless stored.
+
+        Its `inputs` and its cost must cover theirs.
+        """
+        return ()
+
     def cost(self) -> Cost:
         raise NotImplementedError
 
@@ -59,12 +74,13 @@ class Stage(Recipe):
 
     @classmethod
     def batch_cost(cls, stages: Sequence[Self]) -> Cost:
-        seconds, disk_bytes, memory_bytes = zip(*(stage.cost() for stage in stages), strict=True)
-        return Cost(sum(seconds), sum(disk_bytes), max(memory_bytes))
+        return Cost.total(stage.cost() for stage in stages)
 
     @classmethod
-    def compute_batch(cls, stages: Sequence[Self], store: Store) -> Iterator[tuple[Self, Arrays]]:
-        """Yield each stage with its result, as soon as it is known."""
+    def compute_batch(
+        cls, stages: Sequence[Self], store: Store
+    ) -> Iterator[tuple[Self, Arrays | Exception]]:
+        """Yield each stage with its result, or with an error that is its alone."""
         return ((stage, stage.compute(store)) for stage in stages)
 
 
@@ -75,3 +91,14 @@ class Group(Stage):
 
     def cost(self) -> Cost:
         return Cost()
+
+
+S = TypeVar("S", bound=Stage)
+
+
+def in_batches(stages: Iterable[S]) -> list[list[S]]:
+    """Sort stages into those that are computed together, each once."""
+    batches: dict[Hashable, dict[str, S]] = defaultdict(dict)
+    for stage in stages:
+        batches[type(stage), stage.batch][stage.name] = stage
+    return [list(batch.values()) for batch in batches.values()]

@@ -61,6 +61,10 @@ class Reconstruction(Section):
     fwhm: Axis[Fwhm] | None = None
     beta: Axis[NonNegative] | None = None
 
+    @property
+    def has_plugin(self) -> bool:
+        return isinstance(self.algorithm, Plugin) or isinstance(self.postfilter, Plugin)
+
     def takes(self, axis: str) -> bool:
         """Whether the axis ``iteration``, ``fwhm`` or ``beta`` applies to this block."""
         return self._step_takes(axis) and not (axis == "fwhm" and self.fwhm_mm is not None)

@@ -187,6 +187,12 @@ class Measure(Section):
     ] = ()
 
 
+class Storage(Section):
+    """What the store keeps."""
+
+    keep_images: Annotated[Whole, Field(ge=0)] | None = None
+
+
 class Axes(Section):
     """The grid. Any other key is the dotted name of a scalar setting."""
 

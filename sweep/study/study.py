@@ -13,7 +13,7 @@ from .phantom import Phantom
 from .plugins import Plugin, label_of
 from .presets import PRESETS
 from .reconstruction import BLOCK_AXES, Reconstruction
-from .settings import Acquisition, Axes, Lesions, Measure, PopulationSettings, Reading
+from .settings import Acquisition, Axes, Lesions, Measure, PopulationSettings, Reading, Storage
 from .values import OneOrMore, Section, Whole, listed
 
 _SWITCHES = {
@@ -37,6 +37,7 @@ class Study(Section):
     reconstruction: Annotated[OneOrMore[Reconstruction], Field(max_length=1000)]
     observers: dict[str, Plugin] = {}
     axes: Axes = Axes()
+    store: Storage = Storage()
     _folder: Path | None = None
 
     @classmethod

@@ -143,7 +143,7 @@ def test_a_task_that_kills_its_workers_fails_alone_and_names_the_log(tiny, tmp_p
 @pytest.mark.slow
 def test_run_exits_with_the_cause_of_failed_cells(cli, tiny_file, finished, tmp_path):
     folder = shutil.copytree(finished, tmp_path / "store")
-    for kind in ("readings", "covariance"):
+    for kind in ("readings", "measures", "covariance"):
         shutil.rmtree(folder / "data" / kind)
     (folder / "data/covariance").touch()
     failed = cli("run", tiny_file, "--out", folder, "--workers", 1)

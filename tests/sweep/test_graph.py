@@ -237,7 +237,7 @@ def test_whole_cells_finish_one_after_another(tiny, tmp_path):
     position = {task: index for index, task in enumerate(tasks)}
     assert all(position[needed] < position[task] for task in tasks for needed in task.after)
     kinds = [task.kind for task in tasks]
-    assert kinds[kinds.index("read") :].count("reconstruct") == 2 * 18
+    assert kinds[kinds.index("score") :].count("reconstruct") == 2 * 18
 
 
 def test_too_little_disk_is_refused_before_any_work(tmp_path):

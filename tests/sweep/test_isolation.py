@@ -22,7 +22,8 @@ def assert_untouched(results, finished, **labels):
 def unread(finished, tmp_path):
     """The finished study's images, without its readings."""
     folder = shutil.copytree(finished, tmp_path / "store")
-    shutil.rmtree(folder / "data/readings")
+    for kind in ("readings", "measures"):
+        shutil.rmtree(folder / "data" / kind)
     return folder
 
 

@@ -91,7 +91,7 @@ def names(project, overrides=GRID):
 
 def added(job):
     """Give the counts that the first lesion adds, as a share of the background's."""
-    return added_share(cases_of(job.plan).training.present.volumes[0].scan, job.plan.store)
+    return added_share(cases_of(job.plan).training.present.series.volumes[0].scan, job.plan.store)
 
 
 def test_files_count_by_their_contents_not_their_place(project, tmp_path_factory):

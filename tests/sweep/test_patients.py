@@ -41,7 +41,9 @@ def test_one_more_location_costs_one_more_case_and_changes_no_reading(
 
 def test_each_patient_draws_their_own_uptakes_from_the_stated_law(tiny, tmp_path):
     plan = sweep.plan(tiny({"lesions.locations": 2006}), tmp_path)
-    drawn = pd.DataFrame(volume.scan.uptakes() for volume in cases_of(plan).test.absent.volumes)
+    drawn = pd.DataFrame(
+        volume.scan.uptakes() for volume in cases_of(plan).test.absent.series.volumes
+    )
     law = stats.truncnorm(-9.7 / 7.9, np.inf, 9.7, 7.9)
     assert stats.kstest(drawn.vessels, law.cdf).pvalue > 0.01
     assert abs(drawn.vessels.corr(drawn.prostate)) < 3 / np.sqrt(len(drawn))
@@ -53,7 +55,7 @@ def test_fixed_biodistributions_are_taken_in_turn_and_the_results_say_so(tiny, c
     fixed = {"phantom.biodistributions": 2, "axes.contrast": None, "lesions.contrasts": [1, 2]}
     job = sweep.submit(tiny(fixed | {"axes.observer": "cnpw"}), tmp_path, client=client)
     assert "conditional on 2 fixed sets of uptakes" in job.result().attrs["resolved"]
-    scans = [volume.scan for volume in cases_of(job.plan).test.present.volumes]
+    scans = [volume.scan for volume in cases_of(job.plan).test.present.series.volumes]
     met = pd.DataFrame((scan.uptakes()["prostate"], *scan.contrasts) for scan in scans)
     assert met[0].value_counts().tolist() == met[1].value_counts().tolist() == [6, 6]
     assert len(met.drop_duplicates()) == 4

@@ -33,7 +33,7 @@ def map_blocks(priors, **settings):
 
 
 def first_volume(plan, which):
-    return getattr(cases_of(plan).training, which).volumes[0]
+    return getattr(cases_of(plan).training, which).series.volumes[0]
 
 
 def test_a_slice_is_that_of_a_plain_reconstruction_and_scipy_filter(tiny, finished):
@@ -65,7 +65,7 @@ def test_counts_are_of_the_whole_phantom_and_a_crop_keeps_them_per_voxel(tiny, c
 
 def test_weighted_tissues_are_the_projection_of_the_patients_own_activity(tiny, finished):
     plan = sweep.plan(tiny(), finished)
-    for volume in cases_of(plan).test.background.volumes[:3]:
+    for volume in cases_of(plan).test.background.series.volumes[:3]:
         camera, isotope, phantom = volume.scan.setup.simulator_arguments()
         activity = phantom.activity(volume.scan.uptakes())
         direct = recon.simulation.primaries(camera, isotope, phantom, activity).sum(axis=0)
@@ -213,7 +213,7 @@ def test_neighbours_in_a_volume_add_little_to_a_lesions_slice(preset, tmp_path):
     plan.graph.surveys.save()
     for name in plan.graph.series.keys() & {"RBI", "O"}:
         cases = cases_of(plan, name)
-        volumes = [*cases.training.present.volumes, *cases.test.present.volumes]
+        volumes = [*cases.training.present.series.volumes, *cases.test.present.series.volumes]
         sites = [(v, own, v.read.draw(store)["z"]) for v in volumes for own in range(v.read.count)]
 
         def nearest(entry):

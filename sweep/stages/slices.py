@@ -1,0 +1,183 @@
+"""The filtered slices that are read, a block of patients at a time."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.methods.postfilter import Postfilter
+from sweep.store.files import Store
+from sweep.store.keys import Recipe
+
+from .images import Image, SlabFilter
+from .patients import Block
+from .plugin_filter import PluginFilter
+from .series import Series, SeriesFiles, cost_in_memory
+from .stage import Arrays, Cost, Stage, in_batches
+
+_S_PER_SLICE = 2e-4
+
+Loaded = dict[str, NDArray[Any]]
+
+
+class Filtering(Recipe):
+    """From a reconstruction to the slices that are read, and the margin of the search region."""
+
+    sources = ("sweep/stages/images.py", "recon/phantoms/sites.py")
+
+    iteration: int
+    postfilter: Postfilter | PluginFilter
+    margin_px: float
+
+    @property
+    def left_to_apply(self) -> Postfilter | None:
+        """The filter that readers apply themselves: ours are too quick to be worth storing."""
+        return None if isinstance(self.postfilter, PluginFilter) else self.postfilter
+
+    def files(self, series: Series, *, whole: bool = False) -> SeriesFiles:
+        return SeriesFiles.for_filter(series, self.iteration, self.postfilter, whole)
+
+
+class SeriesSlices(Recipe):
+    """The slices of a series, under one filter.
+
+    ``with_maxima`` adds the largest value in each one's whole volume.
+    """
+
+    series: Series
+    filtering: Filtering
+    with_maxima: bool
+
+    @cached_property
+    def files(self) -> SeriesFiles:
+        return self.filtering.files(self.series, whole=self.with_maxima or self.series.is_shared)
+
+    @cached_property
+    def stem(self) -> str:
+        """Its key at any size of the cohort."""
+        return replace(self, series=self.series.without_cases).key
+
+    def with_cases(self, cases: int) -> "SeriesSlices":
+        cohort = replace(self.series.cohort, cases=cases)
+        return replace(self, series=replace(self.series, cohort=cohort))
+
+    @cached_property
+    def blocks(self) -> dict[Block, "BlockSlices"]:
+        return {block: BlockSlices(self, block) for block in self.series.cohort.blocks}
+
+
+class BlockSlices(Stage):
+    """Those of one block. Read them with `stack_of`."""
+
+    kind, task = "slices", "slice"
+
+    of: SeriesSlices
+    block: Block
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.of.stem}-{self.block}"
+
+    @property
+    def batch(self) -> Hashable:
+        return self.of.series.key, self.block
+
+    @property
+    def is_stored(self) -> bool:
+        return self.of.series.cohort.keeps_slices
+
+    @property
+    def as_input(self) -> Stage:
+        """What must be stored before a task can read it."""
+        return self if self.is_stored else self.of.files.inputs(self.block)
+
+    def inputs(self) -> Iterable[Stage]:
+        return (self.of.files.inputs(self.block),)
+
+    def intermediates(self) -> Iterable[Stage]:
+        return self.of.files.intermediates(self.block)
+
+    @classmethod
+    def batch_cost(cls, stages: Sequence[Self]) -> Cost:
+        block, setup = stages[0].block, stages[0].of.series.cohort.populations[0].emission.setup
+        slices = len(stages) * len(block.cases)
+        size = 8 * setup.columns * slices  # the box around the body has twice its columns
+        images = cost_in_memory(
+            {stage.of.files.key: stage.of.files for stage in stages}.values(), block
+        )
+        memory_bytes = max(images.memory_bytes, setup.resident_bytes) + size
+        return Cost(
+            images.seconds + slices * _S_PER_SLICE, size, memory_bytes, images.reconstructions
+        )
+
+    @classmethod
+    def compute_batch(cls, stages: Sequence[Self], store: Store) -> Iterator[tuple[Self, Arrays]]:
+        series, block = stages[0].of.series, stages[0].block
+        patients, volumes = series.cohort.patients_of(block), series.volumes_of(block)
+        found: dict[Self, list[Any]] = {stage: [None] * len(patients) for stage in stages}
+        maxima = {stage: np.zeros(len(patients)) for stage in stages if stage.of.with_maxima}
+        # Patient by patient, so that each is reconstructed once for all iterations and filters.
+        for at in in_working_order(series, block, store):
+            lesions, volume = patients[at].lesions, volumes[at]
+            assert lesions
+            read = lesions.sites.draw(store)["z"].tolist()
+            files = [stage.of.files.file_of(volume) for stage in stages]
+            loaded = load_all(files, store, shared=series.is_shared)
+            for stage, file in zip(stages, files, strict=True):
+                slabs = slab_filter(store, volume.reconstructor.model.maps.name, stage.of.filtering)
+                found[stage][at] = slabs, slabs.boxed(loaded[file.name], read)
+                if stage in maxima:
+                    maxima[stage][at] = slabs.maximum(loaded[file.name])
+        for stage in stages:
+            arrays = _in_one_box(found.pop(stage), len(block.cases))
+            if stage in maxima:
+                each = np.repeat(maxima[stage], [len(patient.cases) for patient in patients])
+                arrays["maxima"] = each[: len(block.cases)]
+            yield stage, arrays
+
+
+def in_working_order(series: Series, block: Block, store: Store) -> list[int]:
+    """Order a block's patients so that those with the same projector follow each other."""
+    anatomies = [patient.population.anatomy for patient in series.cohort.patients_of(block)]
+    return sorted(range(len(anatomies)), key=anatomies.__getitem__)
+
+
+def load_all(stages: Iterable[Stage], store: Store, *, shared: bool = False) -> dict[str, Loaded]:
+    """Load files by name, batch after batch, so that no intermediate is computed twice."""
+    load = _load_shared if shared else type(store).load
+    return {stage.name: load(store, stage.name) for batch in in_batches(stages) for stage in batch}
+
+
+@lru_cache(maxsize=16)
+def _load_shared(store: Store, name: str) -> Loaded:
+    return store.load(name)
+
+
+@lru_cache(maxsize=256)
+def slab_filter(store: Store, maps: str, filtering: Filtering) -> SlabFilter:
+    return SlabFilter(store, maps, filtering.left_to_apply, filtering.margin_px)
+
+
+def _in_one_box(parts: list[tuple[SlabFilter, Image]], count: int) -> Loaded:
+    """Join patients' slices, within the box that holds those of every phantom."""
+    filters = list({id(slabs): slabs for slabs, _ in parts}.values())
+    if len(filters) == 1:
+        images, corner = [images for _, images in parts], [span.start for span in filters[0].box]
+    else:
+        images, corner = [slabs.unboxed(images) for slabs, images in parts], [0, 0]
+    shape = np.array(filters[0].shape)
+    return {"images": np.concatenate(images)[:count], "corner": np.array(corner), "shape": shape}
+
+
+def stack_of(blocks: Sequence[Loaded]) -> Image:
+    """Give the slices of some loaded BlockSlices in the whole field of view, ``(case, y, x)``."""
+    count, first = sum(len(block["images"]) for block in blocks), 0
+    stack = np.zeros((count, *blocks[0]["shape"]), np.float32)
+    for block in blocks:
+        (top, left), (size, height, width) = block["corner"], block["images"].shape
+        stack[first : first + size, top : top + height, left : left + width] = block["images"]
+        first += size
+    return stack
