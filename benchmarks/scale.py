@@ -38,12 +38,12 @@ async def host_workers(count, scratch, access):
     import dask
     from distributed import Security, Worker
 
-    from sweep.clusters.node import CONFIG, closed
-    from sweep.clusters.processes import tls_settings
+    from sweep.clusters.settings import DASK_CONFIG, security_options, server_options
 
-    dask.config.set(CONFIG)
+    dask.config.set(DASK_CONFIG)
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    options = closed("127.0.0.1", Security(**tls_settings(access)), scratch)
+    options = server_options("127.0.0.1", scratch)
+    options["security"] = Security(**security_options(access))
     for _ in range(count):
         worker = await Worker(access["address"], nthreads=1, memory_limit=0, **options)
         worker.http_server.stop()
@@ -52,9 +52,9 @@ async def host_workers(count, scratch, access):
 
 
 def start_cluster(stack, workers, folder):
-    from sweep.clusters.processes import own_scheduler
+    from sweep.clusters.launch import launched_cluster
 
-    client, access = stack.enter_context(own_scheduler("127.0.0.1", folder, threading.Event()))
+    client, access = stack.enter_context(launched_cluster("127.0.0.1", folder, threading.Event()))
     for first in range(0, workers, WORKERS_PER_PROCESS):
         count = min(WORKERS_PER_PROCESS, workers - first)
         command = [sys.executable, "-m", "benchmarks.scale", "--host-workers"]

@@ -56,7 +56,7 @@ def check_worker(expected: Expectation) -> None:
 
 
 def run_admitted(expected: Expectation, call: bytes) -> Any:
-    """Run a pickled call. Checking here leaves no gap for a worker that has only just joined."""
+    """Run a pickled call, after a check that also covers a worker that has only just joined."""
     check_worker(expected)
     function, arguments = pickle.loads(call)
     return function(*arguments)

@@ -9,20 +9,28 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ..store.keys import PACKAGES, code_version
 from .admission import ClusterError, Expectation
-from .pool import Pool
-from .processes import own_scheduler, python_path
+from .launch import launched_cluster, python_path
+from .pool import LOST_SCHEDULER, Pool
 from .profile import Profile
 
 
 class BatchPool(Pool):
     def demand(self, ready_tasks: int, seconds_left: float) -> None:
         super().demand(ready_tasks, seconds_left)
-        error = self._ask("demand", ready_tasks=int(ready_tasks), seconds_left=float(seconds_left))
+        try:
+            error = self.client.run_on_scheduler(_tell_scaler, ready_tasks, seconds_left)
+        except OSError as lost:
+            raise ClusterError(LOST_SCHEDULER) from lost
         if error:
             raise ClusterError(error)
+
+
+def _tell_scaler(ready_tasks: int, seconds_left: float, dask_scheduler: Any) -> str | None:
+    return dask_scheduler.plugins["batch-jobs"].demand(ready_tasks, seconds_left)
 
 
 @contextmanager
@@ -44,7 +52,7 @@ def batch_pool(
     }
     batch = {"profile": profile.model_dump(), "private": str(private), "ticket": ticket}
     try:
-        with own_scheduler(profile.host(), logs, stop, batch=batch) as (client, _):
+        with launched_cluster(profile.host(), logs, stop, batch=batch) as (client, _):
             yield BatchPool(client, logs, Expectation.of_this_process())
     finally:
         shutil.rmtree(private, ignore_errors=True)  # in case the scheduler was killed

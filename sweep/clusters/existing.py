@@ -1,7 +1,7 @@
 """A Dask cluster that the user runs."""
 
-import tempfile
 import threading
+import uuid
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
@@ -48,9 +48,13 @@ class ExistingPool(Pool):
 @contextmanager
 def client_pool(client: "Client", logs: Path) -> Iterator[Pool]:
     """Use the user's client, and leave it open."""
-    with tempfile.NamedTemporaryFile(dir=logs, prefix="token-") as token:
-        Path(token.name).chmod(0o644)  # the workers may run as another user
-        yield ExistingPool(client, token.name)
+    token = logs / f"token-{uuid.uuid4().hex}"
+    token.touch()
+    try:
+        token.chmod(0o644)  # the workers may run as another user
+        yield ExistingPool(client, str(token))
+    finally:
+        token.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,22 +1,21 @@
 """What a batch job runs: check that it may join, then keep one worker on each of its cores."""
 
 import argparse
+import asyncio
 import json
 import os
 import socket
-import sys
 import tempfile
 import time
-from concurrent.futures import wait
-from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from .admission import ClusterError, check_code
-from .processes import Crew
+from .lifetime import Lifetime
+from .workers import start_worker
 
 
-def serve(name: str, ticket_file: Path) -> None:
+async def serve(name: str, ticket_file: Path, scratch: str) -> None:
     """Work until the wall time nears or the scheduler is gone."""
     started = time.time()
     if not ticket_file.exists():
@@ -26,18 +25,22 @@ def serve(name: str, ticket_file: Path) -> None:
         )
     ticket = json.loads(ticket_file.read_bytes())
     check_code(ticket["code"])
-    address = ticket["access"]["address"]
-    host = _address_towards(address)
+    host = _address_towards(ticket["access"]["address"])
     if "NUMBA_CACHE_DIR" not in os.environ:
         os.environ["NUMBA_CACHE_DIR"] = str(_private_cache())
-    names = [f"{name}.{number + 1}" for number in range(ticket["cores"])]
-    with closing(Crew(names, Path(ticket["logs"]))) as crew:
-        crew.join(host=host, access=ticket["access"], retire_at=started + ticket["working_s"])
-        while wait(crew.posts, timeout=5).not_done:
-            crew.check()
-            if not crew.joined:
-                _address_towards(address)
-        crew.check()
+
+    async def work(number: int) -> None:
+        nanny = await start_worker(
+            f"{name}.{number}",
+            ticket["access"],
+            host=host,
+            logs=Path(ticket["logs"]),
+            scratch=scratch,
+            retire_at=started + ticket["working_s"],
+        )
+        await nanny.finished()
+
+    await asyncio.gather(*map(work, range(1, ticket["cores"] + 1)))
 
 
 def _address_towards(scheduler: str) -> str:
@@ -68,7 +71,5 @@ if __name__ == "__main__":
     parser.add_argument("--name")
     parser.add_argument("--ticket", type=Path)
     arguments, _ = parser.parse_known_args()  # dask-jobqueue adds options of Dask's own worker
-    try:
-        serve(arguments.name, arguments.ticket)
-    except ClusterError as error:
-        sys.exit(str(error))
+    lifetime = Lifetime(tempfile.mkdtemp(prefix="spect-sweep-"))
+    lifetime.run_and_exit(serve(arguments.name, arguments.ticket, lifetime.scratch))

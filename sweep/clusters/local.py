@@ -1,41 +1,43 @@
 """The cluster that starts by itself on this machine."""
 
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .admission import Expectation
-from .pool import Pool, wait_until
-from .processes import Crew, own_scheduler
+from .admission import ClusterError, Expectation
+from .launch import SCHEDULER_LOG, launched_cluster
+from .pool import Pool, quote_log
+from .settings import LOOPBACK
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_LOOPBACK = "127.0.0.1"
+_RESTART_S = 120
 
 
 class LocalPool(Pool):
-    def __init__(self, client: "Client", logs: Path, crew: Crew) -> None:
+    """Stops the run if no worker comes back, since a nanny would try to restart one for ever."""
+
+    def __init__(self, client: "Client", logs: Path) -> None:
         super().__init__(client, logs, Expectation.of_this_process(same_install=True))
-        self._crew = crew
+        self._log = logs / SCHEDULER_LOG
+        self._empty_since: float | None = None
 
     def demand(self, ready_tasks: int, seconds_left: float) -> None:
-        super().demand(ready_tasks, seconds_left)
-        self._crew.check()
+        if self.threads():
+            self._empty_since = None
+        elif self._empty_since is None:
+            self._empty_since = time.monotonic()
+        elif time.monotonic() - self._empty_since > _RESTART_S:
+            raise ClusterError(f"the workers died and do not start again; {quote_log(self._log)}")
 
 
 @contextmanager
 def local_pool(count: int, logs: Path, stop: threading.Event) -> Iterator[Pool]:
     """Run a scheduler and ``count`` workers on loopback."""
-    crew = Crew([f"worker-{number + 1}" for number in range(count)], logs)
-
-    def complete() -> bool:
-        crew.check()
-        return len(crew.joined) == count
-
-    with closing(crew), own_scheduler(_LOOPBACK, logs, stop) as (client, access):
-        crew.join(host=_LOOPBACK, access=access)
-        wait_until(complete, stop)
-        yield LocalPool(client, logs, crew)
+    names = [f"worker-{number + 1}" for number in range(count)]
+    with launched_cluster(LOOPBACK, logs, stop, workers=names) as (client, _):
+        yield LocalPool(client, logs)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 _ROSTER_AGE_S = 0.9
-_LOST = "lost the Dask scheduler; run the study again to resume."
+LOST_SCHEDULER = "lost the Dask scheduler; run the study again to resume."
 
 
 class Pool:
@@ -80,22 +80,14 @@ class Pool:
             return None
         name = error.last_worker.name
         log = self.logs / f"{name}.log" if self.logs else f"the log of worker {name}"
-        return f"its workers died, perhaps out of memory or time; see {log}"
-
-    def _ask(self, handler: str, **arguments: Any) -> Any:
-        """Call one of the scheduler's handlers."""
-        if self.client.status != "running":
-            raise ClusterError(_LOST)
-        try:
-            call = getattr(self.client.scheduler, handler)
-            return self.client.sync(call, **arguments)
-        except OSError as error:
-            raise ClusterError(_LOST) from error
+        return f"its workers died or fell silent, perhaps out of memory or time; see {log}"
 
     def _roster(self) -> dict[str, dict[str, Any]]:
         """The scheduler's record of each worker, by address."""
+        if self.client.status != "running":
+            raise ClusterError(LOST_SCHEDULER)
         if time.monotonic() - self._asked > _ROSTER_AGE_S:
-            self._workers = self._ask("identity", n_workers=-1)["workers"]
+            self._workers = self.client.scheduler_info(n_workers=-1).get("workers", {})
             self._asked = time.monotonic()
         return self._workers
 

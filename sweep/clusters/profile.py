@@ -12,10 +12,10 @@ import psutil
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ..study.documents import read_toml, validated
+from .queues import QUEUES
 
 MAX_JOBS = 2000
-_SUBMIT_COMMANDS = {"slurm": "sbatch", "pbs": "qsub", "sge": "qsub", "lsf": "bsub"}
-_SUPERVISOR_GB = 0.1
+_NANNIES_GB = 0.1
 
 Line = Annotated[str, Field(pattern=r"^[^\r\n]+$")]
 Count = Annotated[int, Field(ge=1, le=MAX_JOBS, strict=True)]
@@ -49,7 +49,7 @@ class Profile(BaseModel):
         document = read_toml(file)
         try:
             profile = validated(cls, document)
-            if not shutil.which(command := _SUBMIT_COMMANDS[profile.system]):
+            if not shutil.which(command := QUEUES[profile.system].submit_command):
                 raise ValueError(
                     f"system is {profile.system!r}, but {command} is not on the PATH; "
                     "run this on a machine that can submit jobs."
@@ -100,7 +100,7 @@ class Profile(BaseModel):
                 f"the profile has memory_gb={self.memory_gb:g}, and {self.cores} worker(s) of this "
                 f"study need {needed_gb:.1f} GB; raise memory_gb, or leave it out."
             )
-        return self.memory_gb or needed_gb + _SUPERVISOR_GB
+        return self.memory_gb or needed_gb + _NANNIES_GB
 
     def host(self) -> str:
         """Give the one address on which the scheduler listens. No name or route is looked up."""

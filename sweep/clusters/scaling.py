@@ -1,4 +1,4 @@
-"""Keep as many batch jobs as the work left is worth. This runs in the scheduler's process.
+"""Keep as many batch jobs as the work left is worth. This runs in the supervisor's process.
 
 Dask's ``adapt`` sees only the submitted window of tasks, and takes a job that died before it
 connected for one that still waits, for ever.
@@ -14,15 +14,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dask_jobqueue.core import Job
-from distributed import Scheduler
+from distributed import Scheduler, SchedulerPlugin
 
+from .job_script import job_script
 from .pool import quote_log
 from .profile import Profile
-from .queues import listed_jobs, worker_job
+from .queues import QUEUES, JobId, RefusedError
+from .settings import WORKER_SILENCE_S
 
 _WORK_PER_WORKER_S = 60.0  # less is not worth a place in the queue
 _IDLE_S = 30.0
+_BLOCKED_S = 10.0  # a site may hold each new job for a moment
+_JOB_SILENCE_S = 2 * WORKER_SILENCE_S + 10  # by then a live job's nanny has restarted its worker
 _MAX_FAILURES = 3
 _COMMANDS_AT_ONCE = 10
 
@@ -37,14 +40,15 @@ def jobs_worth(profile: Profile, seconds_left: float, ready_tasks: float = math.
 
 @dataclass
 class _Submitted:
-    job: Job
+    id: JobId
     log: Path
     connected: bool = False
-    seen: float = field(default_factory=time.monotonic)  # last with a worker, or submitted
-    busy: float = field(default_factory=time.monotonic)
+    heard_at: float = field(default_factory=time.time)  # its last heartbeat, or its submission
+    busy_at: float = field(default_factory=time.time)
+    blocked_since: float | None = None
 
 
-class Scaler:
+class Scaler(SchedulerPlugin):
     """Submit, replace and cancel jobs.
 
     Parameters
@@ -62,10 +66,11 @@ class Scaler:
         ticket: dict[str, Any],
     ) -> None:
         self._scheduler, self._profile, self._logs = scheduler, profile, logs
+        self._queue, self._script = QUEUES[profile.system], logs / "job-script.sh"
         self._ticket, self._ticket_file = ticket, private / "ticket.json"
         self._jobs: dict[str, _Submitted] = {}
         self._count = self._failures = 0
-        self._submit_after = self._listed = 0.0
+        self._submit_after = self._listed_at = 0.0
         self._work: tuple[float, int] | None = None
         self._error: str | None = None
         self._closing = False
@@ -76,7 +81,7 @@ class Scaler:
         self._work = seconds_left, ready_tasks
         return self._error
 
-    async def close(self) -> None:
+    async def cancel_all(self) -> None:
         """Withdraw the credentials and cancel every job, also one that is being submitted."""
         self._closing = True
         await self._task
@@ -94,48 +99,72 @@ class Scaler:
             await asyncio.sleep(0.2)
 
     async def _step(self, seconds_left: float, ready_tasks: int) -> None:
-        staffed = self._note_workers()
-        vacant = [name for name in self._jobs if name not in staffed]
-        await self._forget_ended(vacant)
-        # A lull between stages does not give up a place in the queue; the end of the work does.
+        with_workers = self._note_workers()
+        await self._cancel_silent()
+        await self._check_queue([name for name in self._jobs if name not in with_workers])
+        working = [name for name in self._jobs if name in with_workers]
+        waiting = [name for name in self._jobs if name not in with_workers]
+        # Keep waiting jobs while few tasks are ready; cancel them when little work is left.
         if surplus := max(0, len(self._jobs) - jobs_worth(self._profile, seconds_left)):
-            await self._cancel([name for name in vacant if name in self._jobs][-surplus:])
+            await self._cancel(waiting[-surplus:])
         wanted = jobs_worth(self._profile, seconds_left, ready_tasks)
-        idle = [name for name in staffed if time.monotonic() - self._jobs[name].busy > _IDLE_S]
-        await self._cancel(idle[: max(0, len(staffed) - wanted)])
+        idle = [name for name in working if time.time() - self._jobs[name].busy_at > _IDLE_S]
+        await self._cancel(idle[: max(0, len(working) - wanted)])
         for _ in range(min(wanted - len(self._jobs), _COMMANDS_AT_ONCE)):
             if time.monotonic() > self._submit_after and not (self._closing or self._error):
                 await self._submit()
 
     def _note_workers(self) -> set[str]:
         """Name the jobs that have a worker now."""
-        staffed = set()
+        names = set()
         for worker in self._scheduler.workers.values():
             name = str(worker.name).partition(".")[0]
-            if submitted := self._jobs.get(name):
-                staffed.add(name)
-                submitted.seen = time.monotonic()
-                if worker.processing or not submitted.connected:
-                    submitted.busy = submitted.seen
-                if not submitted.connected:
-                    submitted.connected, self._failures, self._submit_after = True, 0, 0.0
-        return staffed
+            if job := self._jobs.get(name):
+                names.add(name)
+                job.heard_at = max(job.heard_at, worker.last_seen)
+                if worker.processing or not job.connected:
+                    job.busy_at = time.time()
+                if not job.connected:
+                    job.connected, self._failures, self._submit_after = True, 0, 0.0
+        return names
 
-    async def _forget_ended(self, vacant: list[str]) -> None:
+    async def _cancel_silent(self) -> None:
+        """Give up jobs that froze together with their nannies, which the queue lists as running."""
+        since = time.time() - _JOB_SILENCE_S
+        silent = [
+            name for name, job in self._jobs.items() if job.connected and job.heard_at < since
+        ]
+        for name in silent:
+            logger.warning("%s has fallen silent, and is replaced", name)
+        await self._cancel(silent)
+
+    async def _check_queue(self, waiting: list[str]) -> None:
+        """Give up the jobs that have ended, and those that the queue will never start."""
+        now = time.time()
+        waited_s = {name: now - self._jobs[name].heard_at for name in waiting}
+        due = {name: self._jobs[name] for name in waiting if waited_s[name] > 1}
         # The longer jobs have waited, the more seldom the queue is asked about them.
-        now = time.monotonic()
-        waited_s = {name: now - self._jobs[name].seen for name in vacant}
-        due = [name for name in vacant if waited_s[name] > 1]
-        if not due or now - self._listed < min(60, max(2, min(waited_s[n] for n in due) / 4)):
+        if not due or now - self._listed_at < min(60, max(2, min(waited_s[n] for n in due) / 4)):
             return
-        self._listed = now
-        if (listed := await listed_jobs(self._profile.system)) is None:
+        self._listed_at = now
+        if (listed := await self._queue.obstacles([job.id for job in due.values()])) is None:
             return
-        ended = [name for name in due if self._jobs[name].job.job_id not in listed]
-        for submitted in map(self._jobs.__getitem__, ended):
-            if not submitted.connected:
-                self._fail(_why_ended(submitted), hopeless=not self._scheduler.workers)
-        await self._cancel(ended)
+        for name, job in due.items():
+            if job.id not in listed:
+                cause = None if job.connected else _why_ended(job)
+            elif obstacle := listed[job.id]:
+                job.blocked_since = job.blocked_since or now
+                if now - job.blocked_since < _BLOCKED_S:
+                    continue
+                cause = (
+                    f"the queue will not start job {job.id.number}: {obstacle}; see {self._script}"
+                )
+            else:
+                job.blocked_since = None
+                continue
+            if cause:
+                self._fail(cause, hopeless=not self._scheduler.workers)
+            await self._cancel([name])
 
     async def _submit(self) -> None:
         if not self._ticket_file.exists():
@@ -145,18 +174,14 @@ class Scaler:
         self._count += 1
         name = f"job-{self._count}"
         log = self._logs / f"{name}.log"
-        job = worker_job(self._profile, self._scheduler.address, name, log, self._ticket_file)
-        (self._logs / "job-script.sh").write_text(job.job_script(), encoding="utf-8")
+        script = job_script(self._profile, self._scheduler.address, name, log, self._ticket_file)
+        self._script.write_text(script, encoding="utf-8")
+        (output := self._logs / "queue").mkdir(exist_ok=True)
         try:
-            await job.start()
-        except (RuntimeError, ValueError) as error:
+            self._jobs[name] = _Submitted(await self._queue.submit(self._script, output), log)
+        except RefusedError as error:
             # With jobs in the queue, this is most likely the site's limit on their number.
-            said = " ".join(str(error).rpartition("stderr:")[2].split())
-            self._fail(
-                f"the queue refuses {self._logs}/job-script.sh: {said}", hopeless=not self._jobs
-            )
-        else:
-            self._jobs[name] = _Submitted(job, log)
+            self._fail(f"the queue refuses {self._script}: {error}", hopeless=not self._jobs)
 
     def _fail(self, cause: str, *, hopeless: bool) -> None:
         logger.warning(cause)
@@ -168,11 +193,11 @@ class Scaler:
     async def _cancel(self, names: list[str]) -> None:
         for start in range(0, len(names), _COMMANDS_AT_ONCE):
             batch = names[start : start + _COMMANDS_AT_ONCE]
-            await asyncio.gather(*(self._jobs.pop(name).job.close() for name in batch))
+            await asyncio.gather(*(self._queue.cancel(self._jobs.pop(name).id) for name in batch))
 
 
 def _why_ended(submitted: _Submitted) -> str:
-    ended = f"batch jobs end without connecting, last job {submitted.job.job_id}"
+    ended = f"batch jobs end without connecting, last job {submitted.id.number}"
     if submitted.log.exists():
         return f"{ended}; {quote_log(submitted.log)}"
     return (

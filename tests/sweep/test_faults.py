@@ -20,7 +20,14 @@ import sweep
 from sweep.clusters import Target
 from sweep.running.driver import MAX_ATTEMPTS
 from sweep.store.files import Store
-from tests.sweep.clusters.support import alive, nodes, on_slurm, slurm_jobs, until, write_profile
+from tests.sweep.clusters.support import (
+    alive,
+    on_slurm,
+    slurm_jobs,
+    until,
+    workers_below,
+    write_profile,
+)
 
 # Far more than any machine finishes in the seconds that a test needs to kill or interrupt a run.
 ENDLESS = 300
@@ -218,8 +225,8 @@ def test_a_second_run_is_refused_and_ctrl_c_leaves_nothing(tiny, tiny_file, tmp_
         assert run.wait() == 130
         said = [line for line in run.stderr if " tasks" not in line]
     assert said == ["Stopped. Finished work is kept: the same command resumes.\n"]
-    assert len(children) == 2
-    assert not any(map(alive, children))
+    assert children
+    until(lambda: not any(map(alive, children)))
     assert sweep.open(tmp_path).sizes["realization"] == ENDLESS
 
 
@@ -238,7 +245,7 @@ def test_twenty_kills_at_random_moments_end_in_the_clean_results(cli, tiny_file,
                 assert run.poll() is None, run.stderr.read()
                 children = psutil.Process(run.pid).children(recursive=True)
                 if victims.pop() == "worker":
-                    chance.choice(until(lambda: nodes("worker", run.pid))).kill()
+                    chance.choice(until(lambda: workers_below(run.pid))).kill()
                 else:
                     run.kill()
                     run.wait()

@@ -37,12 +37,12 @@ def demanding(pool, condition, ready_tasks=1, seconds_left=1.0):
     return until(lambda: pool.demand(ready_tasks, seconds_left) or condition(), 240)
 
 
-def nodes(role, parent=None):
-    """List the live scheduler or worker processes below a process."""
+def workers_below(parent):
+    """List the live worker processes below a process."""
     found = []
     for child in psutil.Process(parent).children(recursive=True):
         with suppress(psutil.Error):
-            if child.cmdline()[3:5] == ["sweep.clusters.node", role]:
+            if "--multiprocessing-fork" in child.cmdline():
                 found.append(child)
     return found
 
@@ -51,6 +51,12 @@ def alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def tls_addresses(client):
+    """List the addresses of a cluster's scheduler, workers and nannies."""
+    workers = client.scheduler_info()["workers"]
+    return [client.scheduler.address, *workers, *(worker["nanny"] for worker in workers.values())]
 
 
 def listening(processes):

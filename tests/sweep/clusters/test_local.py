@@ -1,11 +1,13 @@
 import copy
 import json
+import multiprocessing
 import os
 import platform
 import re
 import resource
 import signal
 import ssl
+import stat
 import subprocess
 import sys
 import threading
@@ -21,7 +23,15 @@ import pytest
 import sweep
 from sweep.clusters import ClusterError, Pool, Target, connect
 from sweep.clusters.admission import Expectation
-from tests.sweep.clusters.support import ROOT, alive, demanding, listening, open_pool, until
+from tests.sweep.clusters.support import (
+    ROOT,
+    alive,
+    demanding,
+    listening,
+    open_pool,
+    tls_addresses,
+    until,
+)
 
 
 @pytest.fixture(scope="module")
@@ -32,26 +42,28 @@ def pool(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
         patch.setenv("OPENBLAS_NUM_THREADS", "8")
+        environment = dict(os.environ)
         with open_pool(folder, workers=1) as pool:
             assert dask.config.config == config
             processes = processes_of(pool)
+            assert os.environ == environment
             yield pool
-    assert not any(map(alive, processes))
+    until(lambda: not any(map(alive, processes)))
 
 
 def processes_of(pool):
-    pids = [pool.client.run_on_scheduler(os.getpid), *pool.client.run(os.getpid).values()]
-    return list(map(psutil.Process, pids))
+    supervisor = psutil.Process(pool.client.run_on_scheduler(os.getpid))
+    return [supervisor, *supervisor.children(recursive=True)]
 
 
-def test_only_the_two_tls_ports_listen_and_on_loopback(pool):
-    addresses = [pool.client.scheduler.address, *pool.client.nthreads()]
+def test_only_the_tls_ports_listen_and_on_loopback(pool):
+    addresses = tls_addresses(pool.client)
     ports = listening(processes_of(pool))
     assert sorted(f"tls://{host}:{port}" for host, port in ports) == sorted(addresses)
     assert {host for host, _ in ports} == {"127.0.0.1"}
 
 
-def test_scheduler_and_worker_refuse_a_client_without_the_credentials(pool):
+def test_all_servers_refuse_a_client_without_the_credentials(pool):
     async def identity(address, context):
         comm = await distributed.connect(address, timeout=0.3, ssl_context=context)
         await comm.write({"op": "identity"})
@@ -65,8 +77,8 @@ def test_scheduler_and_worker_refuse_a_client_without_the_credentials(pool):
     for context in (anonymous, another_cluster):  # so that only the server can refuse
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     ours = pool.client.connection_args["ssl_context"]
-    for address in [pool.client.scheduler.address, *pool.client.nthreads()]:
-        assert pool.client.sync(identity, address, ours) in ("Scheduler", "Worker")
+    for address in tls_addresses(pool.client):
+        assert pool.client.sync(identity, address, ours) in ("Scheduler", "Worker", "Nanny")
         for context in (anonymous, another_cluster):
             with pytest.raises(OSError):
                 pool.client.sync(identity, address, context)
@@ -122,8 +134,8 @@ def test_every_kernel_releases_the_gil():
     assert [call for call in calls if "nogil=True" not in call] == []
 
 
-def test_a_local_worker_with_changed_code_runs_no_task(pool, monkeypatch):
-    sweep.plan  # noqa: B018 (defines the recipes, whose code the keys cover)
+def test_a_local_worker_with_changed_code_runs_no_task(pool, tiny, tmp_path, monkeypatch):
+    sweep.plan(tiny(), tmp_path)  # makes keys, and so names the code that they stand for
     monkeypatch.setattr("sweep.clusters.admission.code_version", lambda sources: "before the edit")
     stale = Pool(pool.client, None, Expectation.of_this_process(same_install=True))
     with pytest.raises(ClusterError, match="restart whatever was running when it changed"):
@@ -160,7 +172,7 @@ def test_a_script_without_a_main_guard_is_quiet_and_its_kill_leaves_nothing(tmp_
         children = psutil.Process(driver.pid).children(recursive=True)
         driver.kill()
         assert first + driver.stdout.read() == "3\n"
-    assert len(children) == 2
+    assert children
     until(lambda: not any(map(alive, children)))
     assert not list(scratch.iterdir())
 
@@ -183,13 +195,45 @@ def test_a_scheduler_that_cannot_start_shows_its_log(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_a_lost_scheduler_is_reported(tmp_path):
     with open_pool(tmp_path, workers=1) as pool:
-        scheduler, worker = processes_of(pool)
+        scheduler, *others = processes_of(pool)
         scheduler.kill()
         with pytest.raises(ClusterError, match="lost the Dask scheduler"):
             demanding(pool, lambda: False)
-    assert not alive(worker)
+    until(lambda: not any(map(alive, others)))
+
+
+@pytest.mark.slow
+def test_workers_that_cannot_restart_stop_the_run(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("sweep.clusters.local._RESTART_S", 0)
+    with open_pool(tmp_path, workers=1) as pool:
+        (tmp_path / "dask.py").write_text("raise ImportError('a broken install')")
+        psutil.Process(pool.submit(os.getpid).result()).kill()
+        until(lambda: "a broken install" in (pool.logs / "scheduler.log").read_text())
+        with pytest.raises(ClusterError, match=r"do not start again; .*scheduler\.log"):
+            demanding(pool, lambda: False)
 
 
 def test_importing_the_package_does_not_import_dask():
     code = "import sys, sweep.clusters as c; c.Target(2); c.connect; print('dask' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_no_process_of_the_cluster_has_a_pipe_for_standard_input(pool):
+    """On Windows, SciPy's Fortran runtime calls fstat on standard input as it loads. That waits for
+    any pending read of the same pipe, as calls on a synchronous handle take turns.
+    """
+
+    def input_is_a_pipe():
+        return stat.S_ISFIFO(os.fstat(0).st_mode)
+
+    assert not pool.submit(input_is_a_pipe).result()
+    assert not pool.client.run_on_scheduler(input_is_a_pipe)
+
+
+def test_a_task_may_start_processes(pool):
+    def in_a_child():
+        with multiprocessing.get_context("spawn").Pool(1) as children:
+            return children.apply(abs, [-3])
+
+    assert pool.submit(in_a_child).result() == 3

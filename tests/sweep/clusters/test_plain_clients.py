@@ -16,7 +16,12 @@ import dask, distributed, sweep
 if __name__ == "__main__":
     study, folder, kind = sys.argv[1:]
     shape = {"n_workers": 1, "threads_per_worker": 4} if kind == "threads" else {"n_workers": 2}
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    loopback = {
+        "protocol": "tcp://",
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
     with distributed.Client(processes=kind == "processes", **shape, **loopback) as client:
         config = copy.deepcopy(dask.config.config)
         sweep.run(study, folder, client=client)

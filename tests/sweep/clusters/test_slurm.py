@@ -1,6 +1,7 @@
 """On a real SLURM. Each test runs in a throwaway cluster of its own."""
 
 import os
+import shutil
 import stat
 import subprocess
 import time
@@ -15,6 +16,7 @@ from tests.sweep.clusters.support import (
     on_slurm,
     open_pool,
     slurm_jobs,
+    tls_addresses,
     until,
     write_profile,
 )
@@ -31,9 +33,10 @@ def test_jobs_follow_the_work_left_and_listen_only_with_tls(request, tmp_path):
         demanding(pool, lambda: pool.threads() == 4, ready_tasks=1000, seconds_left=1e6)
         assert len(slurm_jobs()) == 3
 
-        workers = map(psutil.Process, pool.client.run(os.getpid).values())
-        ports = listening([*psutil.Process().children(), *workers])
-        addresses = [pool.client.scheduler.address, *pool.client.nthreads()]
+        jobs = map(psutil.Process, set(pool.client.run(os.getppid).values()))
+        in_jobs = [process for job in jobs for process in (job, *job.children())]
+        ports = listening([*psutil.Process().children(), *in_jobs])
+        addresses = tls_addresses(pool.client)
         assert sorted(f"tls://{host}:{port}" for host, port in ports) == sorted(addresses)
         (ticket,) = folder.rglob("ticket.json")
         assert [stat.S_IMODE(p.stat().st_mode) for p in (ticket.parent, ticket)] == [0o700, 0o600]
@@ -102,3 +105,34 @@ def test_jobs_end_by_themselves_when_the_scheduler_is_killed(request, tmp_path):
             demanding(pool, lambda: False)
     assert not list(tmp_path.rglob("ticket.json"))
     until(lambda: not slurm_jobs())
+
+
+@pytest.mark.slow
+@on_slurm
+def test_a_banner_with_a_digit_cancels_only_our_jobs(request, tmp_path):
+    other = ["sbatch", "--parsable", "--hold", "--wrap=true"]
+    number = subprocess.check_output(other, text=True).strip()
+    wrapper = f'#!/bin/sh\necho Welcome to Stampede{number}\nexec {shutil.which("sbatch")} "$@"\n'
+    (tmp_path / "sbatch").write_text(wrapper)
+    (tmp_path / "sbatch").chmod(0o755)
+    request.getfixturevalue("monkeypatch").setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with open_pool(tmp_path, cluster=write_profile(tmp_path, directives=["-b now+600"])) as pool:
+        demanding(pool, lambda: len(slurm_jobs()) == 2)
+    assert slurm_jobs() == [number]
+
+
+@pytest.mark.slow
+@on_slurm
+def test_jobs_that_are_held_or_too_long_stop_the_run(request, tmp_path):
+    subprocess.run(["scontrol", "update", "PartitionName=debug", "MaxTime=60"], check=True)
+    reasons = {
+        "JobHeld": {"directives": ["--hold"]},
+        "PartitionTimeLimit": {"walltime": "02:00:00"},
+    }
+    for reason, settings in reasons.items():
+        with (
+            open_pool(tmp_path, cluster=write_profile(tmp_path, min_jobs=3, **settings)) as pool,
+            pytest.raises(ClusterError, match=f"the queue will not start .*PENDING {reason}"),
+        ):
+            demanding(pool, lambda: False)
+        assert not slurm_jobs()
