@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from sweep.stages.making import make
@@ -31,33 +31,38 @@ class Task:
         self.stages, self.work = stages, _work(stages)
 
 
-Batch = tuple[type, Hashable]
+@dataclass(eq=False, slots=True)
+class _Batch:
+    """Missing stages that are computed together, and the batches that must come first."""
+
+    stages: list[Stage] = field(default_factory=list)
+    needs: dict["_Batch", None] = field(default_factory=dict)
 
 
 def remaining_tasks(wanted: Iterable[Stage], existing: set[str]) -> list[Task]:
     """List tasks depth first, so that each follows those it needs and cells finish in turn."""
-    batches: dict[Batch, list[Stage]] = defaultdict(list)
-    batch_of: dict[str, Batch] = {}
-    needs: dict[Batch, dict[Batch, None]] = defaultdict(dict)
+    batches: dict[tuple[type, Hashable], _Batch] = defaultdict(_Batch)
+    batch_of: dict[str, _Batch | None] = {}  # None for a group whose inputs are all stored
 
-    def missing(stages: Iterable[Stage], found: dict[Batch, None]) -> dict[Batch, None]:
+    def missing(stages: Iterable[Stage], found: dict[_Batch, None]) -> dict[_Batch, None]:
         """Note in ``found`` the batches that must run before all these stages are stored."""
         for stage in stages:
             if (name := stage.name) in existing:
                 continue
-            if (batch := batch_of.get(name)) is None:
-                batch = batch_of[name] = type(stage), stage.batch
-                batches[batch].append(stage)
-                missing(stage.inputs(), needs[batch])
-            if needs[batch] or not isinstance(stage, Group):
-                found[batch] = None
+            if name not in batch_of:
+                batch = batches[type(stage), stage.batch]
+                batch.stages.append(stage)
+                missing(stage.inputs(), batch.needs)
+                batch_of[name] = batch if batch.needs or not isinstance(stage, Group) else None
+            if needed := batch_of[name]:
+                found[needed] = None
         return found
 
-    tasks: dict[Batch, Task] = {}
+    tasks: dict[_Batch, Task] = {}
 
-    def task_for(batch: Batch) -> Task:
+    def task_for(batch: _Batch) -> Task:
         if batch not in tasks:
-            stages, after = batches.pop(batch), tuple(map(task_for, needs.pop(batch)))
+            stages, after = batch.stages, tuple(map(task_for, batch.needs))
             cost = stages[0].batch_cost(stages)
             tasks[batch] = Task(stages[0].task, stages, _work(stages), after, cost)
         return tasks[batch]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import observers
 from sweep.evaluations.evaluation import Which
 from sweep.store.files import Store
-from sweep.store.keys import Recipe
+from sweep.store.keys import Recipe, derived
 
 from .images import CASE, FILE_ORDER, Display, ImageSource, lesion_peaks
 from .patients import Block, Cohort
@@ -54,10 +54,10 @@ class CaseSet(Recipe):
     def cohorts(self) -> tuple[Cohort, Cohort]:
         return self.training.cohort, self.test.cohort
 
-    @cached_property
+    @derived
     def without_pairs(self) -> "CaseSet":
         """What is the same for any number of test pairs."""
-        test = (replace(each, series=each.series.without_cases) for each in self.test)
+        test = (each.without_cases for each in self.test)
         return replace(self, test=PairSlices(*test))
 
     def with_pairs(self, pairs: int) -> "CaseSet":

@@ -1,7 +1,7 @@
 """The mean image and channel covariances of lesion-absent patients, slice by slice."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import observers
 from observers.models.background import BackgroundMoments
 from sweep.store.files import Store
-from sweep.store.keys import Recipe
+from sweep.store.keys import Recipe, derived
 
 from .cases import PeakLevel
 from .images import SlabFilter, search_regions
@@ -41,12 +41,12 @@ class Covariance(Recipe):
     channels: observers.Channels
     shown: Shown | None
 
-    @cached_property
+    @derived
     def parts(self) -> list["CovariancePart"]:
         count = len(self.samples.cohort.blocks)
         return [CovariancePart(self, first) for first in range(0, count, _BLOCKS_PER_PART)]
 
-    @cached_property
+    @derived
     def files(self) -> list[SeriesFiles]:
         """Those of the samples and then, if the display needs them, of their backgrounds."""
         files = [self.filtering.files(self.samples)]

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ import observers
 from sweep.evaluations.evaluation import Evaluation, Measures, Pairs, Which
 from sweep.evaluations.summary import summary
 from sweep.store.files import Store
+from sweep.store.keys import derived
 
 from .cases import CaseSet, PairSlices, PeakLevel
 from .covariance import Covariance, statistics_by_slice
@@ -55,23 +56,39 @@ class Measurement(Stage):
     def batch(self) -> Hashable:
         return self.key if self.evaluation.runs_plugin else self.cases.test.present.series.key
 
-    @cached_property
+    @derived
+    def key(self) -> str:
+        pairs = self.cases.test.cohort.cases
+        return f"{self.without_pairs.key}-{pairs}" if pairs else super().key
+
+    @derived
     def without_pairs(self) -> "Measurement":
         """What is the same for any number of test pairs."""
         return replace(self, cases=self.cases.without_pairs)
 
-    @cached_property
+    @derived
     def kinds(self) -> list[Which]:
         """The kinds of image that it loads."""
-        needs_maxima = self.displayed and not self.peak
-        return sorted({*self.evaluation.images, *["background"] * needs_maxima})  # type: ignore[list-item]
+        kinds = set(self.evaluation.images)
+        if self.displayed and not self.peak:
+            kinds.add("background")  # for the white level
+        return sorted(kinds)
+
+    @derived
+    def test_slices(self) -> list[dict[Block, BlockSlices]]:
+        return [getattr(self.cases.test, which).blocks for which in self.kinds]
+
+    @derived
+    def preparations(self) -> Stage:
+        return _Preparations(self)
 
     def with_pairs(self, pairs: int) -> Self:
         """Give the same measurement of so many test pairs."""
         return replace(self, cases=self.cases.with_pairs(pairs))
 
-    def slices(self, role: PairSlices, blocks: Sequence[Block]) -> list[BlockSlices]:
-        return [getattr(role, which).blocks[block] for which in self.kinds for block in blocks]
+    def training_slices(self) -> list[BlockSlices]:
+        series = (getattr(self.cases.training, which) for which in self.kinds)
+        return [slices for each in series for slices in each.blocks.values()]
 
     def inputs(self) -> list["BlockMeasures"]:
         blocks = self.cases.test.cohort.blocks
@@ -96,7 +113,7 @@ class Measurement(Stage):
     def pairs(
         self, role: PairSlices, blocks: Sequence[Block], loaded: Mapping[str, Loaded], store: Store
     ) -> Pairs:
-        """Put some blocks' `slices` and truth together, as the evaluation gets them."""
+        """Put some blocks' slices and truth together, as the evaluation gets them."""
         parts = {
             which: [loaded[getattr(role, which).blocks[block].name] for block in blocks]
             for which in self.kinds
@@ -129,7 +146,7 @@ class _Preparations(Group):
 
     of: Measurement
 
-    @cached_property
+    @derived
     def key(self) -> str:
         return self.of.key
 
@@ -137,7 +154,7 @@ class _Preparations(Group):
         training = self.of.cases.training
         yield from (population.site_map for population in training.cohort.populations)
         if self.of.evaluation.trains:
-            yield from self.of.slices(training, training.cohort.blocks)
+            yield from self.of.training_slices()
         yield from (part for covariance in self.of.covariances for part in covariance.parts)
         if self.of.peak:
             yield self.of.peak
@@ -151,7 +168,7 @@ class BlockMeasures(Stage):
     of: Measurement
     blocks: tuple[Block, ...]
 
-    @cached_property
+    @derived
     def key(self) -> str:
         return (
             f"{self.of.without_pairs.key}-{self.blocks[0].cases.start}-{self.blocks[-1].cases.stop}"
@@ -169,19 +186,19 @@ class BlockMeasures(Stage):
     def title(self) -> str:
         return self.of.label
 
-    @cached_property
-    def slices(self) -> list[BlockSlices]:
-        return self.of.slices(self.of.cases.test, self.blocks)
-
     def inputs(self) -> list[Stage]:
-        return [_Preparations(self.of), *(each.as_input for each in self.slices)]
+        return [self.of.preparations, *[each.as_input for each in self._slices()]]
 
     def intermediates(self) -> list[BlockSlices]:
-        return [each for each in self.slices if not each.is_stored]
+        return [each for each in self._slices() if not each.is_stored]
+
+    def _slices(self) -> list[BlockSlices]:
+        return [series[block] for series in self.of.test_slices for block in self.blocks]
 
     @classmethod
     def batch_cost(cls, stages: Sequence[Self]) -> Cost:
-        batches = in_batches(each for stage in stages for each in stage.intermediates())
+        one_of_each = {(id(s.of.cases), s.of.evaluation.images): s for s in stages}.values()
+        batches = in_batches(each for stage in one_of_each for each in stage.intermediates())
         slices = Cost.total(map(BlockSlices.batch_cost, batches))
         training, pairs = (
             stages[0].of.cases.training.cohort,
@@ -206,7 +223,7 @@ class BlockMeasures(Stage):
         trained: dict[Self, Any] = {}
         measured: dict[Self, list[Measures]] = {stage: [] for stage in stages}
         for block in stages[0].blocks:
-            wanted = (each for s in measured for each in s.of.slices(s.of.cases.test, [block]))
+            wanted = (each[block] for s in measured for each in s.of.test_slices)
             loaded = load_all(wanted, store)
             for _, (*alike,) in groupby(list(measured), key=lambda stage: _images_key(stage.of)):
                 first = alike[0].of
@@ -248,7 +265,7 @@ def _trained(measurement: Measurement, store: Store) -> Any:
 
 def _train(measurement: Measurement, store: Store) -> Any:
     training = measurement.cases.training
-    loaded = load_all(measurement.slices(training, training.cohort.blocks), store)
+    loaded = load_all(measurement.training_slices(), store)
     pairs = measurement.pairs(training, training.cohort.blocks, loaded, store)
     return measurement.evaluation.train(pairs)
 

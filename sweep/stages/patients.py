@@ -1,11 +1,10 @@
 """Patients: each is drawn from the seed, a role and a number, and from nothing else."""
 
 from dataclasses import field
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 from recon import phantoms
-from sweep.store.keys import Recipe
+from sweep.store.keys import Recipe, derived
 from sweep.store.randomness import seed_at, stream_at
 
 from .lesions import LesionModel, LesionProjections
@@ -139,7 +138,7 @@ class Cohort(Recipe):
     keep_images: int = field(compare=False)
     keeps_slices: bool = field(compare=False)
 
-    @cached_property
+    @derived
     def blocks(self) -> list[Block]:
         """Its patients in blocks, of which a larger cohort has all but the last too."""
         sizes = [each.cases_per_patient(self.role) for each in self.populations]
@@ -163,7 +162,7 @@ class Cohort(Recipe):
             self._patients[block] = patients
         return self._patients[block]
 
-    @cached_property
+    @derived
     def _patients(self) -> dict[Block, list[Patient]]:
         return {}
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Literal
 
 from sweep.evaluations.evaluation import Which
 from sweep.methods.postfilter import Postfilter
-from sweep.store.keys import Recipe, digest
+from sweep.store.keys import Recipe, derived, digest
 from sweep.store.randomness import seed_at
 
 from .patients import Block, Cohort, Patient
@@ -65,18 +64,18 @@ class Series(Recipe):
     def volumes(self) -> list[ScanVolume]:
         return [volume for block in self.cohort.blocks for volume in self.volumes_of(block)]
 
-    @property
+    @derived
     def is_shared(self) -> bool:
         """Whether it has few volumes, each of which serves many patients."""
         shared = all(population.shares_uptakes for population in self.cohort.populations)
         return shared and self.realization is None
 
-    @cached_property
+    @derived
     def shares_volumes(self) -> str:
         """What it has in common with the series that may have the same volumes."""
         return digest(self.cohort, self.reconstructors, self.realization)
 
-    @cached_property
+    @derived
     def without_cases(self) -> "Series":
         """What is the same at any size of the cohort."""
         return replace(self, cohort=replace(self.cohort, cases=0))
@@ -90,7 +89,7 @@ class Series(Recipe):
             ]
         return self._volumes[block]
 
-    @cached_property
+    @derived
     def _volumes(self) -> dict[Block, list[ScanVolume]]:
         return {}
 
@@ -186,7 +185,7 @@ class _StoredFiles(Group):
     files: SeriesFiles
     block: Block
 
-    @cached_property
+    @derived
     def key(self) -> str:
         return f"{self.files.key}-{self.block}"
 
@@ -200,7 +199,7 @@ class _Sources(Group):
     series: Series
     block: Block
 
-    @cached_property
+    @derived
     def key(self) -> str:
         return f"{self.series.key}-{self.block}"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sweep.methods.postfilter import Postfilter
 from sweep.store.files import Store
-from sweep.store.keys import Recipe
+from sweep.store.keys import Recipe, derived
 
 from .images import Image, SlabFilter
 from .patients import Block
@@ -51,20 +51,25 @@ class SeriesSlices(Recipe):
     filtering: Filtering
     with_maxima: bool
 
-    @cached_property
+    @derived
     def files(self) -> SeriesFiles:
         return self.filtering.files(self.series, whole=self.with_maxima or self.series.is_shared)
 
-    @cached_property
-    def stem(self) -> str:
-        """Its key at any size of the cohort."""
-        return replace(self, series=self.series.without_cases).key
+    @derived
+    def key(self) -> str:
+        cases = self.series.cohort.cases
+        return f"{self.without_cases.key}-{cases}" if cases else super().key
+
+    @derived
+    def without_cases(self) -> "SeriesSlices":
+        """What is the same at any size of the cohort."""
+        return SeriesSlices(self.series.without_cases, self.filtering, self.with_maxima)
 
     def with_cases(self, cases: int) -> "SeriesSlices":
         cohort = replace(self.series.cohort, cases=cases)
         return replace(self, series=replace(self.series, cohort=cohort))
 
-    @cached_property
+    @derived
     def blocks(self) -> dict[Block, "BlockSlices"]:
         return {block: BlockSlices(self, block) for block in self.series.cohort.blocks}
 
@@ -77,9 +82,9 @@ class BlockSlices(Stage):
     of: SeriesSlices
     block: Block
 
-    @cached_property
+    @derived
     def key(self) -> str:
-        return f"{self.of.stem}-{self.block}"
+        return f"{self.of.without_cases.key}-{self.block}"
 
     @property
     def batch(self) -> Hashable:
@@ -89,7 +94,7 @@ class BlockSlices(Stage):
     def is_stored(self) -> bool:
         return self.of.series.cohort.keeps_slices
 
-    @property
+    @derived
     def as_input(self) -> Stage:
         """What must be stored before a task can read it."""
         return self if self.is_stored else self.of.files.inputs(self.block)

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import ClassVar, NamedTuple, Self, TypeVar
 
 from numpy.typing import ArrayLike
 
 from sweep.store.files import Store
-from sweep.store.keys import Recipe
+from sweep.store.keys import Recipe, derived
 
 Arrays = Mapping[str, ArrayLike]
 
@@ -40,7 +39,7 @@ class Stage(Recipe):
     task: ClassVar[str]
     """What its tasks are called, in Dask and in messages."""
 
-    @cached_property
+    @derived
     def name(self) -> str:
         """The result's data file."""
         return f"{self.kind}/{self.key}"
@@ -98,7 +97,7 @@ S = TypeVar("S", bound=Stage)
 
 def in_batches(stages: Iterable[S]) -> list[list[S]]:
     """Sort stages into those that are computed together, each once."""
-    batches: dict[Hashable, dict[str, S]] = defaultdict(dict)
+    batches: dict[tuple[type, Hashable], dict[str, S]] = defaultdict(dict)
     for stage in stages:
         batches[type(stage), stage.batch][stage.name] = stage
     return [list(batch.values()) for batch in batches.values()]

@@ -5,13 +5,15 @@ import hashlib
 import importlib.metadata
 import re
 import sys
-from collections.abc import Iterable
-from functools import cache, cached_property, lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Generic, Self, TypeVar, dataclass_transform
 
 PACKAGES = ("recon", "observers", "sweep")
 _ROOT = Path(__file__).parents[2]
+T = TypeVar("T")
+
 _SCALARS = {str, int, float, bool, type(None)}
 _HASHED: dict[tuple[str, ...], str] = {}
 # Strings are matched too, so that a # inside one is not taken for a comment.
@@ -83,6 +85,22 @@ def _contents_digest(path: Path, *_signs_of_change: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+class derived(Generic[T]):
+    """A property of a recipe that is computed once.
+
+    In Python 3.11 `functools.cached_property` takes a lock, which costs a fifth of a large plan.
+    """
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, recipe: Any, kind: type | None = None) -> T:
+        if recipe is None:
+            return self  # type: ignore[return-value]
+        value = recipe.__dict__[self._compute.__name__] = self._compute(recipe)
+        return value
+
+
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 class Recipe:
     """Subclasses are frozen dataclasses whose fields are all that a result depends on.
@@ -97,7 +115,7 @@ class Recipe:
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False)(cls)
 
-    @cached_property
+    @derived
     def key(self) -> str:
         return digest(*_described(self))
 
