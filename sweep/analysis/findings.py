@@ -28,7 +28,7 @@ class Part(NamedTuple):
     group : dict
         The value of each column that sets the group apart.
     sizing : dict or None
-        By number of readers, the cases (clusters, if there are any) that give a power of 0.8;
+        By number of readers, the cases (patients, if they are named) that give a power of 0.8;
         None where no number of cases does.
     """
 
@@ -109,7 +109,7 @@ def _analysis(
         marked = rows.reader[rows.reader_kind.str.casefold() == "model"].unique().tolist()
     only_models = len(marked) == rows.reader.nunique()
     known = {name.casefold(): name for name in [*named, *([] if only_models else marked)]}
-    table = rows.drop(columns=_NO_FACTORS, errors="ignore")
+    table = _by_patient(rows.drop(columns=_NO_FACTORS, errors="ignore"))
     # A column that says the same of every reading is nothing to report as unused.
     constant = [
         n for n in table if n not in [*REQUIRED, "correct", "cluster"] and _constant(table[n])
@@ -175,3 +175,13 @@ def _sizing(analysis: observers.Analysis, detect: float | None) -> dict[int, int
         except ValueError:
             sizes[readers] = None
     return sizes
+
+
+def _by_patient(table: pd.DataFrame) -> pd.DataFrame:
+    """Resample the patients, unless ``cluster`` names other units."""
+    if "patient" not in table:
+        return table
+    if "cluster" not in table:
+        return table.rename(columns={"patient": "cluster"})
+    same = (table.patient.factorize()[0] == table.cluster.factorize()[0]).all()
+    return table.drop(columns="patient") if same else table

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import observers
-from sweep.results.labels import as_typed, split_dims
+from sweep.results.labels import as_typed
+from sweep.store.axes import split_dims
 from sweep.store.files import MARKER
 
 from .groups import kept, listed

@@ -37,7 +37,7 @@ def _part(part: Part, detect: float | None) -> Iterator[str]:
     for section in (_areas, _obuchowski_rockette, _anovas, _best, _models, _marks):
         yield from section(analysis)
     if part.sizing:
-        unit = "cases" if analysis.design["clusters"] is None else "clusters"
+        unit = "cases" if analysis.design["clusters"] is None else "patients"
         rows = [
             [str(readers), str(cases or "none suffice")] for readers, cases in part.sizing.items()
         ]
@@ -58,7 +58,7 @@ def _areas(analysis: Analysis) -> Iterator[str]:
     if design["models"]:
         facts.append(f"Models, not pooled with them: {', '.join(design['models'])}")
     cases = f"Cases: {design['present_cases']} with a lesion, {design['absent_cases']} without"
-    facts.append(cases + (f", in {design['clusters']} clusters" if design["clusters"] else ""))
+    facts.append(cases + (f", from {design['clusters']} patients" if design["clusters"] else ""))
     if design["radius_px"] is not None:
         facts.append(f"Correct within {design['radius_px']:.3g} pixels")
     if design["unused_columns"]:

@@ -40,16 +40,26 @@ def run(
         str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
     ] = None,
     dashboard: Annotated[bool, typer.Option(help="Serve the dashboard while it runs.")] = True,
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The variable to print.  [default: a_l, image metrics]"),
+    ] = None,
 ) -> None:
     """Run a study, or resume it, and print A_L and the best settings."""
+    from sweep.results.labels import resolved_text
+    from sweep.results.variables import variable_named, variables_of
     from sweep.running.progress_bar import follow
 
+    loaded = _load(study, overrides)
+    variable_named(metric or "a_l", variables_of(loaded.measure.metrics))
     where: dict[str, Any] = {"workers": workers, "cluster": cluster, "scheduler": scheduler}
-    job = sweep.submit(_load(study, overrides), _folder(study, out), **where)
+    job = sweep.submit(loaded, _folder(study, out), **where)
     try:
         planned = job.plan
         print(
             f"{planned.cells:,} cells, {planned.reconstructions:,} reconstructions to do.",
+            f"lesions.reference: {resolved_text(planned.resolved['lesions.reference'])}",
+            sep="\n",
             flush=True,
         )
         with ExitStack() as serving:
@@ -68,7 +78,7 @@ def run(
     from .tables import print_results
 
     results = job.partial()
-    print_results(results)
+    print_results(results, metric)
     print(f"Results: {results.encoding['source']}")
     if failures := job.progress.failures:
         for cause in dict.fromkeys(failures.values()):
@@ -107,12 +117,13 @@ def init(
 
 def status(folder: Folder) -> None:
     """Say how far the study in a folder is."""
+    from sweep.store.axes import without_copies
     from sweep.store.files import Store
     from sweep.store.manifest import Manifest
     from sweep.store.progress import Progress, Tally
 
     store = Store.existing(folder)
-    manifest, progress = Manifest.read(store), Progress.read(store)
+    manifest, progress = without_copies(Manifest.read(store)), Progress.read(store)
     done, total, causes = Tally.of(store, manifest, progress)
     failed = sum(causes.values())
     pending = total - done - failed

@@ -36,10 +36,11 @@ def report(
     csv: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the table as CSV too.")
     ] = None,
+    metric: Annotated[str, typer.Option(metavar="NAME", help="The variable to rank by.")] = "a_l",
 ) -> None:
     """Write the figures, the best strategies and the settings as one HTML file."""
     import sweep
 
-    print(f"Report: {sweep.report(folder, out, csv=csv)}")
+    print(f"Report: {sweep.report(folder, out, metric=metric, csv=csv)}")
     if csv:
         print(f"Table: {csv}")

@@ -11,7 +11,7 @@ from bokeh.models.widgets.inputs import Checkbox, MultiSelect
 
 from .cells import Cells, Labels
 from .controls import WIDGET_CSS, Choice, control_row
-from .slices import IMAGES, CaseSet, SliceChart
+from .slices import IMAGES, ReadCases, SliceChart
 
 _LISTS: dict[str, Callable[[bool, bool], bool]] = {
     "All cases": lambda left, right: True,
@@ -28,9 +28,9 @@ class CaseBrowser:
     def __init__(
         self, cells: Cells, changed: Callable[[], None], ranking: pd.DataFrame | None
     ) -> None:
-        self._cells, self._changed = cells, changed
+        self._cells, self._changed = cells.of("a_l"), changed
         self._sides = [Choice(f"Strategy on the {side}", changed) for side in ("left", "right")]
-        self._offer_strategies(ranking)
+        self._offer_strategies(cells, ranking)
         self._image, self._list = Choice("Image", changed), Choice("List", changed)
         self._judge, self._realization = (
             Choice("Missed by", changed),
@@ -38,7 +38,7 @@ class CaseBrowser:
         )
         self._image.offer(IMAGES, IMAGES.__getitem__)
         self._list.offer(_LISTS)
-        self._judge.offer([None, *cells.labels["observer"]], lambda who: who or "Any observer")
+        self._judge.offer([None, *self._cells.observers], lambda who: who or "Any observer")
         self._realization.offer(cells.realizations)
         self._realization.widget.visible = len(cells.realizations) > 1
         left = SliceChart()
@@ -60,13 +60,13 @@ class CaseBrowser:
         self.layout.styles = {"flex-wrap": "wrap"}
         self._listed: list[int] = []
         self._number: int | None = None
-        self._sets: dict[Any, CaseSet] = {}
+        self._sets: dict[Any, ReadCases] = {}
         self._drawn: list[Any] = [None, None]
 
     def show(self, condition: Labels) -> None:
         sets = [self._case_set(side, condition) for side in self._sides]
         self._sets = {key: own for key, own in self._sets.items() if own in sets}
-        self._list_cases([own if isinstance(own, CaseSet) else None for own in sets])
+        self._list_cases([own if isinstance(own, ReadCases) else None for own in sets])
         for side, (chart, own) in enumerate(zip(self._charts, sets, strict=True)):
             if self._drawn[side] == (wanted := (own, self._number, self._image.value)):
                 continue
@@ -79,26 +79,25 @@ class CaseBrowser:
             except (ValueError, OSError) as error:
                 chart.say(str(error))
 
-    def _offer_strategies(self, ranking: pd.DataFrame | None) -> None:
-        cells = self._cells
-        strategies, opening = cells.by_mean_area(None), cells.by_mean_area(ranking)
+    def _offer_strategies(self, cells: Cells, ranking: pd.DataFrame | None) -> None:
+        strategies, opening = cells.best_first(None), cells.best_first(ranking)
         for side, strategy in zip(self._sides, (opening[0], opening[-1]), strict=True):
             side.value = strategy
             side.offer(strategies, cells.name)
 
-    def _case_set(self, side: Choice, condition: Labels) -> CaseSet | str:
+    def _case_set(self, side: Choice, condition: Labels) -> ReadCases | str:
         """Give a side's cases, or the reason why there are none."""
         labels = {**condition, **side.value, "realization": self._realization.value}
         key = tuple(labels.items())
         known = self._sets.get(key)
         if known is None or len(known.files) < len(known.observers):
             try:
-                known = self._sets[key] = CaseSet(self._cells, labels)
+                known = self._sets[key] = ReadCases(self._cells, labels)
             except (ValueError, OSError) as error:
                 return str(error)
         return known
 
-    def _list_cases(self, sets: list[CaseSet | None]) -> None:
+    def _list_cases(self, sets: list[ReadCases | None]) -> None:
         judge, texts = self._judge.value, {}
         first = sets[0] or sets[1]
         for number, site in zip(first.numbers, first.first.sites, strict=True) if first else ():

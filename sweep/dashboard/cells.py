@@ -1,18 +1,21 @@
 """A sweep's cells as table rows, so that a view reads only the files that it shows."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.results.dataset import Source, select
-from sweep.results.labels import BLOCK_AXES, NOT_APPLICABLE, describe, split_dims
+from sweep.evaluations.summary import summary_fields
+from sweep.results.dataset import Source, along_variable, select
+from sweep.results.labels import NOT_APPLICABLE, describe
 from sweep.results.pooling import GROUP_DIMS, pool
 from sweep.results.ranking import best
 from sweep.results.reader import StoreReader, take
-from sweep.stages.scores import SUMMARY
+from sweep.results.variables import Scale
+from sweep.store.axes import BLOCK_AXES, split_dims
 from sweep.store.files import Store
 
 Labels = Mapping[str, Any]
@@ -24,8 +27,12 @@ class Cells:
 
     Attributes
     ----------
+    variable : Variable
+        The one that is scored and ranked.
     labels : dict
-        Each dimension's labels, without ``realization``, which is always pooled.
+        The labels of each of its dimensions, without ``realization``, which is always pooled.
+    observers : list
+        Their names; for an image metric, only None.
     rows : DataFrame
         The labels of each requested cell; NOT_APPLICABLE for a setting that it does not use.
     conditions, strategy : list of str
@@ -34,21 +41,41 @@ class Cells:
         The dimensions that name a strategy.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, metric: str = "a_l") -> None:
         self._snapshot = None
         if isinstance(source, xr.Dataset):
             self.reader, self._snapshot, _ = select(source)
-            files = self._snapshot.file
         else:
             if not isinstance(source, StoreReader):
                 source = StoreReader(Store.existing(source))
             self.reader = StoreReader(source.store, source.manifest()[0])
-            files = self.reader.files()
         self.store, (self.revision, self.manifest) = self.reader.store, self.reader.manifest()
-        self.strategies = self.reader.strategies()
-        files = files.transpose(..., "realization")
+        self.strategies, self.variables = self.reader.strategies(), self.reader.variables()
+        self._by_metric = {metric: self}
+        self._take_variable(metric)
+
+    def of(self, metric: str) -> "Cells":
+        """Give the same cells for another variable. They share the files that have been read."""
+        if metric not in self._by_metric:
+            other = copy(self)
+            other._take_variable(metric)
+            self._by_metric[metric] = other
+        return self._by_metric[metric]
+
+    def scale(self) -> Scale:
+        """Give the variable's range and direction, once some cells have been scored."""
+        return self.reader.scale(self.variable)
+
+    def _take_variable(self, metric: str) -> None:
+        self.variable = self.reader.variable(metric)
+        if self._snapshot is None:
+            found = self.reader.files(self.variable).to_dataset(name="file")
+        else:
+            found = select(self._snapshot, self.reader, metric).results
+        files = along_variable(found, self.variable).file.transpose(..., "realization")
         self.realizations = files.realization.values.tolist()
         self.labels = {str(dim): files[dim].values.tolist() for dim in files.dims[:-1]}
+        self.observers: list[Any] = self.labels.get("observer", [None])
         requested = np.nonzero(files.values[..., 0] != "")
         self._files = files.values[requested]
         self._in_grid = pd.DataFrame(
@@ -66,9 +93,14 @@ class Cells:
         """List the dimensions to plot against, the most telling first; there are at least two."""
         swept = self.swept(self.rows)
         order = [*swept[:1], "reconstruction", *swept[1:], *self.conditions, "observer"]
+        order = [dim for dim in order if dim in self.labels]
         varying = [dim for dim in order + self.strategy if self.rows[dim].nunique() > 1]
         axes = list(dict.fromkeys(varying))
-        spare = [dim for dim in ("observer", "reconstruction") if dim not in axes]
+        spare = [
+            dim
+            for dim in ("observer", "reconstruction", "iteration")
+            if dim in self.labels and dim not in axes
+        ]
         return axes if len(axes) > 1 else (axes + spare)[:2]
 
     def swept(self, rows: pd.DataFrame) -> list[str]:
@@ -118,26 +150,29 @@ class Cells:
         return sorted(present, key=lambda label: order.get(label, len(order)))
 
     def scores(self, rows: pd.DataFrame, group: str | None = None) -> pd.DataFrame:
-        """Add the pooled areas, ``status`` and the finished ``files`` to the rows.
+        """Add the pooled variables, ``status`` and the finished ``files`` to the rows.
 
         With a ``group`` of GROUPINGS, there is a row for each group of lesions in each cell.
         """
+        metric, by = self.variable.name, GROUPINGS[group] if group else None
         results = self.results(rows)
-        pooled = pool(results, GROUPINGS[group] if group else None, reader=self.reader)
+        pooled = pool(results, by, metric=metric, reader=self.reader)
         pooled = pooled.transpose(*self.labels, ...)
         in_grid = self._in_grid.loc[rows.index]
         at = tuple(results.indexes[dim].get_indexer(in_grid[dim]) for dim in self.labels)
-        done = results.status.transpose(..., "realization").values[at] == "done"
+        values = along_variable(results, self.variable)[metric]
+        done = ~np.isnan(values.transpose(..., "realization").values[at])
         table = rows.assign(
             status=pooled.status.values[at],
             realizations=pooled.realizations.values[at],
-            files=[own[ok].tolist() for own, ok in zip(self.files(rows), done, strict=True)],
+            files=[names[ok].tolist() for names, ok in zip(self.files(rows), done, strict=True)],
         )
         if group:
             groups = pooled[group].values
             table = table.loc[table.index.repeat(len(groups))].reset_index(drop=True)
             table[group] = np.tile(groups, len(rows))
-        return table.assign(**{name: pooled[name].values[at].ravel() for name in SUMMARY})
+        fields = summary_fields(self.variable.evaluation)
+        return table.assign(**{name: pooled[name].values[at].ravel() for name in fields})
 
     def rivals(self, condition: Labels) -> pd.DataFrame:
         """Give the rows of every strategy and observer under one condition."""
@@ -145,21 +180,27 @@ class Cells:
 
     def ranking(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Rank the finished strategies among the rows, as :func:`sweep.best` does."""
-        ranking = best(self.results(rows), reader=self.reader)
+        ranking = best(self.results(rows), metric=self.variable.name, reader=self.reader)
         settings = ranking[self.strategies.dims]
         return ranking.assign(**settings.where(settings.notna(), NOT_APPLICABLE))
 
-    def by_mean_area(self, ranking: pd.DataFrame | None) -> list[dict[str, Any]]:
+    def best_first(self, ranking: pd.DataFrame | None) -> list[dict[str, Any]]:
         """List the ranked strategies by their mean over observers; if none is, all in order."""
         if ranking is None or ranking.empty:
             return records(self.rows[self.naming].drop_duplicates())
-        means = ranking.groupby(self.naming, as_index=False, sort=False).a_l.mean()
-        return records(means.sort_values("a_l", ascending=False)[self.naming])
+        metric, rising = self.variable.name, not self.scale().higher_is_better
+        means = ranking.groupby(self.naming, as_index=False, sort=False)[[metric]].mean()
+        return records(means.sort_values(metric, ascending=rising)[self.naming])
 
     def table(self, ranking: pd.DataFrame) -> pd.DataFrame:
-        """List every cell with its pooled areas, and its place in the ranking of them all."""
+        """List every cell with its pooled variables, and its place in the ranking of them all."""
         dims, flags = list(self.labels), ["best", "tied", "caveat"]
         table = self.scores(self.rows).drop(columns="files")
+        for other in self.reader.image_metrics():
+            if other.name not in table:
+                cells = self.of(other.name)
+                scores = cells.scores(cells.rows)[[*cells.labels, *other.columns]]
+                table = table.merge(scores, how="left", on=list(cells.labels))
         ranks = ranking[dims + flags].astype(table.dtypes[dims].to_dict())
         return table.merge(ranks, how="left", on=dims)
 

@@ -1,4 +1,4 @@
-"""Charts of the areas. Each is laid out once, and takes new scores in place as cells finish."""
+"""Charts of a variable. Each is laid out once, and takes new scores in place as cells finish."""
 
 import re
 from collections.abc import Sequence
@@ -33,23 +33,25 @@ from sweep.results.labels import (
     limit_mark,
     why_no_error,
 )
+from sweep.results.variables import Scale
 
 from . import style
 from .cells import GROUPINGS, Cells, Labels, records
-from .fragments import block, render
+from .fragments import block, render, symbol
 
 _MOST_SERIES, _MOST_TILES = 100, 20_000
-_TOOLTIP = '<div style="font-size:12px">@cell<br><b>A<sub>L</sub> @area</b><br>@note</div>'
+_TOOLTIP = '<div style="font-size:12px">@cell<br><b>{} @area</b><br>@note</div>'
 
 
 class Chart:
     """A caption above one panel for each observer, unless the observer is on an axis."""
 
     def __init__(self, cells: Cells, free: Sequence[str | None], labels: Labels) -> None:
-        self._cells, self._free = cells, free
+        self._cells, self._free, self._metric = cells, free, cells.variable.name
+        self._tooltip, self._scale = _TOOLTIP.format(symbol(cells.variable)), Scale()
         self._group = next((dim for dim in free if dim in GROUPINGS), None)
         self.rows = cells.pick([*free, "observer"], labels)
-        self._observers: list[Any] = [None] if "observer" in free else cells.labels["observer"]
+        self._observers: list[Any] = [None] if "observer" in free else cells.observers
         self._caption = block()
         self._plots: list[Any] = []
         self._across = 2 if len(self._observers) == 4 else min(len(self._observers), 3)
@@ -58,16 +60,18 @@ class Chart:
     def update(self) -> None:
         """Show the scores as they are now."""
         scores = self._cells.scores(self.rows, self._group)
+        self._scale = self._cells.scale()
         self._draw(scores)
         cells = scores.drop_duplicates(list(self._cells.labels))
         self._caption.text = render(
             "caption",
+            variable=self._cells.variable,
             what=self._explanation(),
             shared=self._cells.shared_labels(self.rows, self._free),
             by_block=self._cells.labels_by_block(self.rows, self._free),
             realizations=len(self._cells.realizations),
             counts=cells.status.value_counts().to_dict() | {"all": len(self.rows)},
-            notes=self._footnotes(footnotes(records(scores))),
+            notes=self._footnotes(footnotes(records(scores), self._metric)),
         )
 
     def _draw(self, scores: pd.DataFrame) -> None:
@@ -101,40 +105,50 @@ class Chart:
 
     def _tooltips(self, scores: pd.DataFrame) -> dict[str, list[str]]:
         cells, rows = self._cells, records(scores)
-        dims = [*cells.conditions, "observer", *filter(None, [self._group])]
+        dims = [
+            dim for dim in (*cells.conditions, "observer", self._group) if dim and dim in scores
+        ]
+        metric = self._metric
         return {
-            "cell": [f"{cells.name(row)}, {describe(row, dims)}" for row in rows],
-            "area": [area_text(row["a_l"], row["a_l_se"]) * bool(row["files"]) for row in rows],
-            "note": [_note(row, len(cells.realizations)) for row in rows],
+            "cell": [
+                ", ".join(filter(None, [cells.name(row), describe(row, dims)])) for row in rows
+            ],
+            "area": [
+                area_text(row[metric], row[f"{metric}_se"]) * bool(row["files"]) for row in rows
+            ],
+            "note": [_note(row, metric, len(cells.realizations)) for row in rows],
         }
 
 
 class Curves(Chart):
-    """A_L with error bars against ``x``, with a line for each label of ``by``."""
+    """The variable with error bars against ``x``, with a line for each label of ``by``."""
 
     def __init__(self, cells: Cells, x: str, by: str | None, labels: Labels) -> None:
         super().__init__(cells, (x, by), labels)
         self._x, self._by = x, by
         self._x_range, self._y_range = Range1d(), Range1d()
         self._looks = self._series(by)
+        self._ceiling = BoxAnnotation(fill_color="#dfe5ea", visible=False)
         labels_by, colours, markers = zip(*self._looks, strict=True)
         nowhere = np.full(len(colours), np.nan)
-        key = ColumnDataSource({"x": nowhere, "a_l": nowhere, "colour": colours, "marker": markers})
+        key = ColumnDataSource(
+            {"x": nowhere, self._metric: nowhere, "colour": colours, "marker": markers}
+        )
         # One renderer for each kind of glyph, not for each series: Bokeh is slow to make them.
         self._sources = {who: (ColumnDataSource(), ColumnDataSource()) for who in self._observers}
         dot: dict[str, Any] = {"size": 9, "marker": "marker", "color": "colour", "line_width": 1.5}
         for observer, (points, lines) in self._sources.items():
             plot = self._add_panel(
-                observer, 300, style.AREA, x_range=self._x_range, y_range=self._y_range
+                observer, 300, cells.variable.title, x_range=self._x_range, y_range=self._y_range
             )
             plot.xgrid.visible = False
-            plot.add_layout(BoxAnnotation(bottom=observers.CEILING, fill_color="#dfe5ea"))
+            plot.add_layout(self._ceiling)
             plot.segment("x", "low", "x", "high", source=points, color="colour", alpha=0.55)
             plot.multi_line("xs", "ys", source=lines, color="colour", line_width=2)
-            dots = plot.scatter("x", "a_l", source=points, fill_alpha="fill", **dot)
-            plot.add_tools(HoverTool(tooltips=_TOOLTIP, renderers=[dots], visible=False))
+            dots = plot.scatter("x", self._metric, source=points, fill_alpha="fill", **dot)
+            plot.add_tools(HoverTool(tooltips=self._tooltip, renderers=[dots], visible=False))
             if by:
-                sample = [plot.scatter("x", "a_l", source=key, **dot)]
+                sample = [plot.scatter("x", self._metric, source=key, **dot)]
                 items = [
                     LegendItem(
                         label=value(style.plain(label_text(own))), renderers=sample, index=at
@@ -146,7 +160,8 @@ class Curves(Chart):
 
     def _explanation(self) -> str:
         groups = "Each group is n lesions with their lesion-absent images. " * bool(self._group)
-        return f"{groups}Higher is better. Bars are ± 1 standard error."
+        better = "Higher" if self._scale.higher_is_better else "Lower"
+        return f"{groups}{better} is better. Bars are ± 1 standard error."
 
     def _footnotes(self, notes: list[str]) -> list[str]:
         return [re.sub(r"^\W ", "Hollow points are ", note) for note in notes]
@@ -165,7 +180,9 @@ class Curves(Chart):
         style.set_range(
             self._x_range, min(ticks, default=0) - margin, max(ticks, default=0) + margin
         )
-        style.set_range(self._y_range, *_limits(scores))
+        style.set_range(self._y_range, *_limits(scores, self._metric, self._scale))
+        if np.isfinite(self._scale.ceiling):
+            self._ceiling.update(bottom=self._scale.ceiling, visible=True)
         texts = labels
         if self._group:  # a group of a few lesions deserves little trust
             pairs = scores.groupby(self._x).n_pairs.max()
@@ -176,15 +193,15 @@ class Curves(Chart):
             plot.xaxis.axis_label = style.axis_title(self._x) + scale
 
         labels_by, colours, markers = zip(*self._looks, strict=True)
-        count, found = len(colours), scores[scores.a_l.notna()]
+        count, found = len(colours), scores[scores[self._metric].notna()]
         series = _positions(labels_by, found[self._by]) if self._by else np.zeros(len(found), int)
         shift = min(0.4 * step / count, (span + 2 * margin) * (0.014 if numeric else 0.04))
         x = np.take(ticks, _positions(labels, found[self._x])) + (series - (count - 1) / 2) * shift
-        low, high = error_bars(found)
+        low, high = error_bars(found, self._metric, self._scale.bounds)
         columns = {
             "series": series,
             "x": x,
-            "a_l": found.a_l,
+            self._metric: found[self._metric],
             "low": low,
             "high": high,
             "colour": np.take(colours, series),
@@ -202,13 +219,13 @@ class Curves(Chart):
             joined = [line for _, line in ordered.groupby("series")] if numeric else []
             lines.data = {
                 "xs": [line.x.tolist() for line in joined],
-                "ys": [line.a_l.tolist() for line in joined],
+                "ys": [line[self._metric].tolist() for line in joined],
                 "colour": [line.colour.iloc[0] for line in joined],
             }
 
 
 class HeatMap(Chart):
-    """A_L over two axes."""
+    """The variable over two axes."""
 
     def __init__(self, cells: Cells, x: str, y: str, labels: Labels) -> None:
         super().__init__(cells, (x, y), labels)
@@ -229,14 +246,14 @@ class HeatMap(Chart):
             plot.grid.visible = False
             style.set_ticks(plot.xaxis[0], range(columns), self._labels[x])
             style.set_ticks(plot.yaxis[0], range(lines), self._labels[y], across=False)
-            fill = {"field": "a_l", "transform": self._colours}
+            fill = {"field": self._metric, "transform": self._colours}
             tiles = plot.rect("x", "y", 1, 1, source=source, fill_color=fill, line_color="white")
-            plot.add_tools(HoverTool(tooltips=_TOOLTIP, renderers=[tiles], visible=False))
+            plot.add_tools(HoverTool(tooltips=self._tooltip, renderers=[tiles], visible=False))
             plot.text(
                 "x", "y", "text", source=source, text_color="ink", text_font=value(style.FONT),
                 text_font_size="12px", text_align="center", text_baseline="middle",
             )  # fmt: skip
-            plot.add_layout(style.colour_bar(self._colours, "LROC area"), "right")
+            plot.add_layout(style.colour_bar(self._colours, cells.variable.title), "right")
         self.update()
 
     def _explanation(self) -> str:
@@ -244,31 +261,36 @@ class HeatMap(Chart):
         return f"Brighter is better. Point at a tile for its standard error.{gaps}"
 
     def _draw(self, scores: pd.DataFrame) -> None:
-        found = scores.a_l.dropna()
-        low, high = (found.min() - 0.005, found.max() + 0.005) if len(found) else (0, 1)
-        self._colours.update(low=low, high=high)
+        found = scores[self._metric].dropna()
+        low, high = (found.min(), found.max()) if len(found) else (0, 1)
+        margin = _step(low, high, self._scale) / 10
+        low, high, rising = low - margin, high + margin, self._scale.higher_is_better
+        self._colours.update(low=low, high=high, palette=Viridis256[:: 1 if rising else -1])
         x, y = (_positions(own, scores[dim]) for dim, own in self._labels.items())
         text = [
-            f"{row['a_l']:.3f}{limit_mark(row)}{'…' * (row['status'] != 'done')}"
+            area_text(row[self._metric], np.nan) + limit_mark(row) + "…" * (row["status"] != "done")
             if row["files"]
             else row["status"]
             for row in records(scores)
         ]
         if not self._roomy:
             text = [limit_mark(row) for row in records(scores)]
-        ink = np.where(scores.a_l < low + 0.6 * (high - low), "white", style.INK)
+        brightness = abs(scores[self._metric] - (low if rising else high)) / (high - low)
+        ink = np.where(brightness < 0.6, "white", style.INK)
         tiles = scores.assign(x=x, y=y, text=text, ink=ink, **self._tooltips(scores))
         for observer, source in self._sources.items():
             own = _where(tiles, {"observer": observer})
             columns = ("x", "y", "text", "ink", "cell", "area", "note")
-            source.data = {"a_l": own.a_l.to_numpy()} | {c: own[c].tolist() for c in columns}
+            source.data = {self._metric: own[self._metric].to_numpy()} | {
+                c: own[c].tolist() for c in columns
+            }
 
 
-class Lroc(Chart):
+class LrocCurves(Chart):
     """An LROC curve for each label of ``by``."""
 
     def __init__(self, cells: Cells, by: str, labels: Labels) -> None:
-        super().__init__(cells, (by,), labels)
+        super().__init__(cells.of("a_l"), (by,), labels)
         self._by = by
         self._lines: dict[tuple[Any, Any], tuple[ColumnDataSource, LegendItem]] = {}
         series = self._series(by)
@@ -331,10 +353,10 @@ def _letters(series: Sequence[tuple[Any, str, str]]) -> int:
     return max(len(style.plain(label_text(label))) for label, *_ in series)
 
 
-def _note(row: dict[str, Any], realizations: int) -> str:
+def _note(row: dict[str, Any], metric: str, realizations: int) -> str:
     notes = [f"{row['n_pairs']} pairs"] if row["files"] else []
     notes += [f"at {limit}" for limit in ("ceiling", "floor") if row[f"at_{limit}"]]
-    notes += filter(None, [why_no_error(row)])
+    notes += filter(None, [why_no_error(row, metric)])
     if row["status"] != "done":
         so_far = f", {row['realizations']} of {realizations} realizations done"
         notes.append(row["status"] + so_far * (realizations > 1))
@@ -347,11 +369,22 @@ def _evenly_spread(labels: Sequence[float]) -> bool:
     return not len(gaps) or bool(gaps.min() * max(16, 2 * len(labels)) >= gaps.sum())
 
 
-def _limits(scores: pd.DataFrame) -> tuple[float, float]:
+def _limits(scores: pd.DataFrame, metric: str, scale: Scale) -> tuple[float, float]:
     """Give round limits, which seldom move while cells arrive."""
-    found = scores[scores.a_l.notna()]
+    found = scores[scores[metric].notna()]
     if found.empty:
         return 0, 1
-    lows, highs = error_bars(found)
+    lows, highs = error_bars(found, metric, scale.bounds)
     low, high = lows.min(), highs.max()
-    return max(np.floor(low * 20 - 0.2) / 20, -0.02), min(np.ceil(high * 20 + 0.2) / 20, 1.02)
+    step, (least, most) = _step(low, high, scale), scale.bounds
+    return (
+        max(np.floor(low / step - 0.2) * step, least - 0.4 * step),
+        min(np.ceil(high / step + 0.2) * step, most + 0.4 * step),
+    )
+
+
+def _step(low: float, high: float, scale: Scale) -> float:
+    """Give a round step for an axis: a twentieth of the possible range, or to suit the values."""
+    if np.isfinite(possible := scale.bounds[1] - scale.bounds[0]):
+        return possible / 20
+    return 10 ** np.floor(np.log10(high - low or abs(high) or 1)) / 5

@@ -14,8 +14,8 @@ from sweep.results.dataset import Source, select
 from sweep.results.reader import take
 
 from .cells import GROUPINGS, Cells, Labels
-from .charts import Curves, HeatMap, Lroc
-from .slices import IMAGES, CaseSet, SliceChart
+from .charts import Curves, HeatMap, LrocCurves
+from .slices import IMAGES, ReadCases, SliceChart
 
 
 def curves(
@@ -23,9 +23,11 @@ def curves(
     x: str | None = None,
     by: str | None = None,
     labels: Labels | None = None,
+    *,
+    metric: str = "a_l",
     **more: Any,
 ) -> Column:
-    """Plot A_L ± SE against an axis, with a panel for each observer.
+    """Plot a variable ± SE against an axis, with a panel for each observer that it depends on.
 
     Parameters
     ----------
@@ -34,10 +36,12 @@ def curves(
         Any axis; or "site", "distance" or "lesion_contrast", to score groups of lesions apart.
     by : str, optional
         The axis that gets a line for each label. By default the next that varies.
+    metric : str
+        The variable, as for :func:`sweep.best`.
     labels, **more
         A label, or a list of them, for any axis.
     """
-    cells = _cells(source, labels, more)
+    cells = _cells(source, labels, more, metric)
     first, second = _axes(cells, {"x": x, "by": by}, also_first=tuple(GROUPINGS))
     single = by is None and (second == "observer" or len(cells.labels[second]) == 1)
     return Curves(cells, first, None if single else second, {}).layout
@@ -48,10 +52,12 @@ def heat_map(
     x: str | None = None,
     y: str | None = None,
     labels: Labels | None = None,
+    *,
+    metric: str = "a_l",
     **more: Any,
 ) -> Column:
-    """Colour A_L over the axes ``x`` and ``y``. The other arguments are those of :func:`curves`."""
-    cells = _cells(source, labels, more)
+    """Colour a variable over the axes ``x`` and ``y``. The rest is as for :func:`curves`."""
+    cells = _cells(source, labels, more, metric)
     first, second = _axes(cells, {"x": x, "y": y})
     return HeatMap(cells, first, second, {}).layout
 
@@ -64,7 +70,7 @@ def lroc(
     Realizations are averaged vertically, so the area under each curve is the pooled A_L.
     """
     cells = _cells(source, labels, more)
-    return Lroc(cells, _axes(cells, {"by": by})[0], {}).layout
+    return LrocCurves(cells, _axes(cells, {"by": by})[0], {}).layout
 
 
 def case(
@@ -88,19 +94,19 @@ def case(
     """
     if image not in IMAGES:
         raise ValueError(f"image must be one of {', '.join(IMAGES)}, got {image!r}.")
-    cases, chart = CaseSet(_cells(source, labels, more), {}), SliceChart()
+    cases, chart = ReadCases(_cells(source, labels, more), {}), SliceChart()
     chart.show(cases, cases.numbers[0] if number is None else number, image)
     return chart.layout
 
 
-def _cells(source: Source, labels: Labels | None, more: Labels) -> Cells:
+def _cells(source: Source, labels: Labels | None, more: Labels, metric: str = "a_l") -> Cells:
     chosen = {**(labels or {}), **more}
     if not chosen and not isinstance(source, xr.Dataset):
-        return Cells(source)
+        return Cells(source, metric)
     lists = {
         dim: list(own) if isinstance(own, list | tuple) else [own] for dim, own in chosen.items()
     }
-    return Cells(take(select(source).results, lists))
+    return Cells(take(select(source).results, lists), metric)
 
 
 def _axes(

@@ -1,5 +1,6 @@
 """The HTML that the dashboard, the report and notebooks share. Jinja escapes all its input."""
 
+import html
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from sweep.results.labels import cell_text, dim_name, label_text
+from sweep.results.variables import Variable
 from sweep.store.progress import duration
 
 if TYPE_CHECKING:
@@ -20,7 +22,14 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(area=cell_text, css=CSS)
+
+
+def symbol(variable: Variable) -> str:
+    """Write a variable's short name as HTML."""
+    return "A<sub>L</sub>" if variable.name == "a_l" else html.escape(variable.symbol)
+
+
+TEMPLATES.globals.update(area=cell_text, symbol=symbol, css=CSS)
 TEMPLATES.filters.update(duration=duration, label=label_text, dim=dim_name, count="{:,}".format)
 
 

@@ -7,6 +7,7 @@ from bokeh.document import Document
 from bokeh.models import Column, Spacer
 from bokeh.models.widgets.groups import RadioButtonGroup
 
+from sweep.results.labels import errors_text
 from sweep.results.reader import StoreReader
 from sweep.store.files import Store
 from sweep.store.manifest import Manifest
@@ -83,14 +84,24 @@ class Page:
         self._conditions = {dim: Choice(axis_title(dim), self._changed) for dim in cells.conditions}
         for dim, choice in self._conditions.items():
             choice.offer(cells.labels[dim])
+        self._metric = Choice("Variable", self._changed)
+        self._metric.offer(cells.variables, lambda name: cells.variables[name].title)
         self.tabs: Any = RadioButtonGroup(
             labels=_TABS, active=tab, stylesheets=[TABS_CSS], sizing_mode="stretch_width"
         )
         self.tabs.on_change("active", lambda attr, old, new: self._changed())
         self._controls, self._body = control_row(), Column(sizing_mode="stretch_width")
-        parts: list[Any] = [self._status, self._answers, self.tabs, self._controls, self._body]
-        if self._conditions:
-            parts.insert(1, control_row(*(own.widget for own in self._conditions.values())))
+        lists = control_row(*(each.widget for each in (self._metric, *self._conditions.values())))
+        errors = block(render("small_print", text=errors_text(cells.manifest.resolved)))
+        parts: list[Any] = [
+            self._status,
+            lists,
+            self._answers,
+            self.tabs,
+            self._controls,
+            self._body,
+            errors,
+        ]
         self.layout = Column(children=parts, sizing_mode="stretch_width", spacing=4)
         self._spacer = Spacer()  # Bokeh warns of an empty row
         self._views: dict[str, Any] = {}
@@ -99,8 +110,8 @@ class Page:
         self._answers.text = render("notice", text="Ranking the strategies…")
         self._progress = Progress.read(cells.store)
         state = Tally.of(cells.store, cells.manifest, self._progress), self._progress.state
-        ranking = ranker.latest(self._condition(), state, wait_s=0.4)
-        highest = cells.by_mean_area(ranking if isinstance(ranking, pd.DataFrame) else None)[0]
+        ranking = ranker.latest(self._metric.value, self._condition(), state, wait_s=0.4)
+        highest = cells.best_first(ranking if isinstance(ranking, pd.DataFrame) else None)[0]
         self._selectors = Selectors(cells, self._changed, opening=highest)
         self.refresh()
 
@@ -119,15 +130,18 @@ class Page:
         self._show_answers(wait_s=0.3)
         self._show_tab()
 
+    def _scored(self) -> Cells:
+        return self.cells.of(self._metric.value)
+
     def _condition(self) -> dict[str, Any]:
         return {dim: choice.value for dim, choice in self._conditions.items()}
 
     def _show_answers(self, wait_s: float) -> None:
-        ranking = self._ranker.latest(self._condition(), self._state, wait_s)
+        ranking = self._ranker.latest(self._metric.value, self._condition(), self._state, wait_s)
         if ranking is not self._ranking:
             self._ranking = ranking
             if isinstance(ranking, pd.DataFrame):
-                self._answers.text = summaries.answers(self.cells, ranking)
+                self._answers.text = summaries.answers(self._scored(), ranking)
             else:
                 self._answers.text = render("notice", text=ranking or "Ranking the strategies…")
             if _TABS[self.tabs.active] == "Ranking":
@@ -137,7 +151,7 @@ class Page:
         tab, controls, body = _TABS[self.tabs.active], [], self._text
         ranking = self._ranking if isinstance(self._ranking, pd.DataFrame) else None
         if tab == "Ranking":
-            self._text.text = "" if ranking is None else summaries.ranks(self.cells, ranking)
+            self._text.text = "" if ranking is None else summaries.ranks(self._scored(), ranking)
         elif tab == "Workers":
             self._text.text = render("workers", workers=self._progress.workers)
         elif tab == "Settings":
@@ -146,7 +160,10 @@ class Page:
             view = self._views[tab] = self._views.get(tab) or self._new_view(tab, ranking)
             controls = view.controls
             try:
-                view.show(self._condition())
+                if tab in ("LROC", "Cases"):  # these show the readings, whatever the variable
+                    view.show(self._condition())
+                else:
+                    view.show(self._condition(), self._metric.value)
                 body = view.layout
             except (ValueError, OSError) as error:
                 self._text.text = render("notice", text=str(error))
@@ -154,5 +171,5 @@ class Page:
 
     def _new_view(self, tab: str, ranking: pd.DataFrame | None) -> Any:
         if tab == "Cases":
-            return CaseBrowser(self.cells, self._changed, ranking)
+            return CaseBrowser(self._scored(), self._changed, ranking)
         return _CHARTS[tab](self.cells, self._selectors, self._changed)

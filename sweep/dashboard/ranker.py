@@ -15,15 +15,17 @@ _REST = 3  # times as long as a ranking took, before the next: it shares a proce
 
 
 class Ranker:
-    """Keeps the newest ranking of each condition that was asked for, making one at a time."""
+    """Keeps the newest ranking of each variable and condition asked for, making one at a time."""
 
     def __init__(self, cells: Cells) -> None:
         self._cells, self._thread = cells, threading.Thread()
         self._known: dict[Any, tuple[Any, float, pd.DataFrame | str]] = {}
 
-    def latest(self, condition: Labels, state: Any, wait_s: float = 0) -> pd.DataFrame | str | None:
+    def latest(
+        self, metric: str, condition: Labels, state: Any, wait_s: float = 0
+    ) -> pd.DataFrame | str | None:
         """Give a ranking, why there is none, or None; and start anew if the ``state`` has moved."""
-        key = tuple(condition.items())
+        key = metric, tuple(condition.items())
         ranked_at, rest_until, _ = self._known.get(key, (None, 0.0, None))
         if ranked_at != state and time.monotonic() > rest_until and not self._thread.is_alive():
             self._thread = threading.Thread(target=self._rank, args=(key, state), daemon=True)
@@ -35,7 +37,8 @@ class Ranker:
         ranking: pd.DataFrame | str
         started = time.thread_time()
         try:
-            ranking = self._cells.ranking(self._cells.rivals(dict(key)))
+            cells = self._cells.of(key[0])
+            ranking = cells.ranking(cells.rivals(dict(key[1])))
         except (ValueError, OSError) as error:
             ranking = str(error)
         self._known[key] = state, time.monotonic() + _REST * (time.thread_time() - started), ranking

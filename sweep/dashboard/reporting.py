@@ -12,17 +12,17 @@ from bokeh.embed import file_html
 from bokeh.resources import Resources
 
 from sweep.results.dataset import Source
-from sweep.results.labels import describe
+from sweep.results.labels import describe, errors_text
 from sweep.results.spreadsheets import write_csv
 from sweep.store.files import replacing
 from sweep.store.progress import Progress, Tally
 
 from . import summaries
 from .cells import Cells, Labels
-from .charts import Curves, HeatMap, Lroc
+from .charts import Curves, HeatMap, LrocCurves
 from .controls import control_row
 from .fragments import TEMPLATES, block, render
-from .slices import CaseSet, SliceChart
+from .slices import ReadCases, SliceChart
 
 _MOST_CONDITIONS = 4
 
@@ -31,6 +31,7 @@ def report(
     source: Source,
     file: str | os.PathLike[str] | None = None,
     *,
+    metric: str = "a_l",
     csv: str | os.PathLike[str] | None = None,
 ) -> Path:
     """Write a sweep's best strategies, figures, table and settings as one HTML file.
@@ -41,6 +42,8 @@ def report(
         Results, any ``.sel`` of them, or their folder; finished or not.
     file : path, optional
         By default report.html in the sweep's folder.
+    metric : str
+        The variable to rank by and to draw, as for :func:`sweep.best`.
     csv : path, optional
         Where to write the table as well: a row for each cell, with realizations pooled.
 
@@ -49,10 +52,10 @@ def report(
     Path
         The HTML file.
     """
-    live = Cells(source)
+    live = Cells(source, metric)
     file = _checked("file", file or live.store.folder / "report.html", (".html", ".htm"))
     csv = csv and _checked("csv", csv, (".csv",))
-    cells = Cells(live.results(live.rows))  # one state, though a run may be adding to it
+    cells = Cells(live.results(live.rows), metric)  # one state, though a run may be adding to it
     ranking = cells.ranking(cells.rows)
     table = cells.table(ranking)
     if csv:
@@ -79,6 +82,8 @@ def report(
             cells, progress, Tally.of(cells.store, cells.manifest, progress)
         ),
         "answers": summaries.answers(cells, ranking, most=8),
+        "variable": cells.variable,
+        "errors": errors_text(cells.manifest.resolved),
         "sections": sections,
         "left_out": len(conditions) - len(sections),
         "cells": len(table),
@@ -112,7 +117,7 @@ def _figures(cells: Cells, condition: Labels, ranking: pd.DataFrame) -> dict[str
     """Draw one condition, through the strategy that does best over all observers."""
     for dim, label in condition.items():
         ranking = ranking[ranking[dim] == label]
-    order = cells.by_mean_area(ranking)
+    order = cells.best_first(ranking)
     labels = {**condition, **order[0]}
     x, y = cells.axes()[:2]
     compared = "reconstruction" if len(cells.labels["reconstruction"]) > 1 else x
@@ -122,13 +127,15 @@ def _figures(cells: Cells, condition: Labels, ranking: pd.DataFrame) -> dict[str
     makers: dict[str, Callable[..., Any]] = {
         "Curves": lambda: Curves(cells, x, y, labels).layout,
         "Heat map": lambda: HeatMap(cells, x, y, labels).layout,
-        "LROC curves": lambda: Lroc(cells, compared, labels).layout,
+        "LROC curves": lambda: LrocCurves(cells, compared, labels).layout,
     }
     if len(ranking):
         for dim, name in groups.items():
             makers[f"By {name}"] = lambda dim=dim: Curves(cells, dim, compared, labels).layout
         pair = [{**condition, **order[at]} for at in (0, -1)]
-        makers["One case, under the highest and the lowest strategy"] = lambda: _case(cells, pair)
+        makers["One case, under the best and the worst strategy"] = lambda: _case(
+            cells.of("a_l"), pair
+        )
         makers["Ranking"] = lambda: summaries.ranks(cells, ranking)
     figures = {}
     for heading, make in makers.items():
@@ -144,6 +151,6 @@ def _case(cells: Cells, strategies: list[dict[str, Any]]) -> Any:
     left = SliceChart()
     charts = left, SliceChart(beside=left)
     for chart, labels in zip(charts, strategies, strict=True):
-        cases = CaseSet(cells, labels)
+        cases = ReadCases(cells, labels)
         chart.show(cases, cases.numbers[0], "present")
     return control_row(*(chart.layout for chart in charts))

@@ -32,7 +32,7 @@ _MARKS = (
 _WIDTH_PX = 420
 
 
-class CaseSet:
+class ReadCases:
     """The finished readings and the images of one strategy, in one realization.
 
     Attributes
@@ -106,7 +106,7 @@ class SliceChart:
         """Show a message in place of the slice."""
         self.plot.visible, self._table.text = False, render("notice", text=message)
 
-    def show(self, cases: CaseSet, number: int, which: Any) -> None:
+    def show(self, cases: ReadCases, number: int, which: Any) -> None:
         """Show one of IMAGES for a test case."""
         if number not in cases.numbers:
             first, last = cases.numbers[0], cases.numbers[-1]
@@ -169,7 +169,7 @@ def _source(*columns: str) -> ColumnDataSource:
     return ColumnDataSource({name: [] for name in columns})
 
 
-def _mark(cases: CaseSet, observer: str, at: int, lesion: bool) -> dict[str, Any]:
+def _mark(cases: ReadCases, observer: str, at: int, lesion: bool) -> dict[str, Any]:
     order = cases.observers.index(observer)
     colour, marker, glyph = _MARKS[order % len(_MARKS)]
     mark = {"observer": observer, "colour": colour, "marker": marker, "glyph": glyph}

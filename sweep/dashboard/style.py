@@ -15,7 +15,6 @@ from sweep.results.labels import dim_name, label_text, unit_of
 
 FONT = "system-ui, sans-serif"
 INK, MUTED, RULE = "#1c2733", "#5b6875", "#e3e8ed"
-AREA = "Area under the LROC curve"
 # Okabe and Ito's colours, which people with any common colour deficiency can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = ("circle", "square", "triangle", "diamond", "inverted_triangle", "hex", "star")

@@ -22,21 +22,31 @@ def status(cells: Cells, progress: Progress, tally: Tally) -> str:
 
 def answers(cells: Cells, ranking: pd.DataFrame, most: int = 2) -> str:
     """Give a card with each observer's best strategy for each condition, naming ``most`` ties."""
-    strategies = len(cells.rivals({})) // len(cells.labels["observer"])
-    return render("answers", verdicts=list(verdicts(ranking)), strategies=strategies, most=most)
+    strategies = len(cells.rivals({})) // len(cells.observers)
+    return render(
+        "answers",
+        verdicts=list(verdicts(ranking, cells.variable.name)),
+        variable=cells.variable,
+        higher_is_better=cells.scale().higher_is_better,
+        strategies=strategies,
+        most=most,
+    )
 
 
 def ranks(cells: Cells, ranking: pd.DataFrame) -> str:
-    """List the strategies of one condition by falling area, in a table for each observer."""
-    low, high = error_bars(ranking)
-    ranking = ranking.assign(low=low, high=high)
-    tables = {
-        observer: [row | {"name": cells.name(row)} for row in records(own[:_MOST_RANKS])]
-        for observer, own in ranking.groupby("observer", sort=False)
-    }
-    limits = low.min() - 0.01, high.max() + 0.01
-    cut = _MOST_RANKS * (sum(map(len, tables.values())) < len(ranking))
-    return render("ranks", tables=tables, limits=limits, cut=cut, notes=footnotes(records(ranking)))
+    """List the strategies of one condition from best to worst, in a table for each observer."""
+    metric = cells.variable.name
+    low, high = error_bars(ranking, metric, cells.scale().bounds)
+    rows, tables = records(ranking.assign(low=low, high=high)), dict[Any, list[Any]]()
+    for row in rows:
+        if len(listed := tables.setdefault(row.get("observer"), [])) < _MOST_RANKS:
+            listed.append(row | {"name": cells.name(row)})
+    margin = 0.03 * (high.max() - low.min()) or 1.0
+    limits = low.min() - margin, high.max() + margin
+    cut, notes = _MOST_RANKS * (sum(map(len, tables.values())) < len(rows)), footnotes(rows, metric)
+    return render(
+        "ranks", variable=cells.variable, tables=tables, limits=limits, cut=cut, notes=notes
+    )
 
 
 def areas(cells: Cells, scores: pd.DataFrame) -> str:
@@ -45,9 +55,11 @@ def areas(cells: Cells, scores: pd.DataFrame) -> str:
     lines: dict[tuple[Any, ...], dict[str, Any]] = {}
     for row in records(scores):
         shown = cells.strategies.shown(row)
-        lines.setdefault(tuple(shown[dim] for dim in dims), {})[row["observer"]] = row
-    observers, notes = cells.labels["observer"], footnotes(records(scores))
-    return render("areas", dims=dims, observers=observers, lines=lines, notes=notes)
+        lines.setdefault(tuple(shown[dim] for dim in dims), {})[row.get("observer")] = row
+    variable, notes = cells.variable, footnotes(records(scores), cells.variable.name)
+    return render(
+        "areas", variable=variable, dims=dims, observers=cells.observers, lines=lines, notes=notes
+    )
 
 
 def settings(cells: Cells) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from bokeh.models import Column
 
 from .cells import GROUPINGS, Cells, Labels
-from .charts import Chart, Curves, HeatMap, Lroc
+from .charts import Chart, Curves, HeatMap, LrocCurves
 from .controls import Choice
 from .style import axis_title
 
@@ -47,18 +47,19 @@ class ChartView:
         self.layout = Column(sizing_mode="stretch_width")
         self._shown: tuple[Any, Chart] | None = None
 
-    def show(self, condition: Labels) -> None:
+    def show(self, condition: Labels, metric: str = "a_l") -> None:
         """Draw what the controls ask for. A chart that is on screen only takes new scores."""
+        self._cells = self._cells.of(metric)
         free: list[Any] = []
         for choice in self._axes:
             options = [dim for dim in self._options(first=not free) if dim not in free]
             free.append(choice.offer(options, lambda dim: axis_title(dim) if dim else "None"))
         labels = {**condition, **self._selectors.labels(free)}
-        if self._shown and self._shown[0] == (free, labels):
+        if self._shown and self._shown[0] == (free, labels, metric):
             self._shown[1].update()
         else:
             chart = self.chart(self._cells, *free, labels)
-            self._shown, self.layout.children = ((free, labels), chart), [chart.layout]
+            self._shown, self.layout.children = ((free, labels, metric), chart), [chart.layout]
 
     def _options(self, first: bool) -> list[Any]:
         return self._cells.axes()
@@ -85,4 +86,4 @@ class HeatMapView(ChartView):
 
 
 class LrocView(ChartView):
-    titles, chart = ("A curve for each",), Lroc
+    titles, chart = ("A curve for each",), LrocCurves

@@ -44,6 +44,8 @@ class Evaluation:
     ----------
     variables : dict
         The name and meaning of each variable that `reduce` gives, the main one first.
+    units : dict
+        Those of any variable that is not a pure number.
     images : tuple of str
         The kinds of image that it needs.
     trains : bool
@@ -52,6 +54,7 @@ class Evaluation:
 
     sources: ClassVar[tuple[str, ...]] = ("sweep/evaluations/evaluation.py", "observers/statistics")
     variables: ClassVar[dict[str, str]]
+    units: ClassVar[Mapping[str, str]] = {}
     images: ClassVar[tuple[Which, ...]] = ("absent", "present", "background")
     trains: ClassVar[bool] = False
 

@@ -45,7 +45,7 @@ def export(
     labels, **more
         As for :func:`sweep.images`.
     projections : bool
-        Also write each volume's noisy projections and the attenuation maps, as Interfile.
+        Also write each patient's noisy projections and the attenuation maps, as Interfile.
 
     Returns
     -------
@@ -129,6 +129,7 @@ def _truth(shown: CaseImages, radius_px: float) -> pd.DataFrame:
             "truth": number % 2,
             "training": cases["training"].astype(int),
             "pair": number // 2,
+            "patient": cases["cluster"],
             "cluster": cases["cluster"],
             "group": cases["anatomy"],
             "slice": cases["z"],

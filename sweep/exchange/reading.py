@@ -119,7 +119,7 @@ def read_images(
 
 @contextmanager
 def _blaming(name: str, has_backgrounds: bool) -> Iterator[None]:
-    """Say which observer failed: it may be the user's own."""
+    """Say which observer failed: it may be a plug-in."""
     try:
         yield
     except (Exception, SystemExit) as error:

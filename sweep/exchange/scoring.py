@@ -9,8 +9,9 @@ import xarray as xr
 from numpy.typing import NDArray
 
 import observers
+from sweep.evaluations.lroc import Lroc, scored
+from sweep.evaluations.summary import summary, summary_variables
 from sweep.results.ranking import ranks
-from sweep.stages.scores import statistics, summary, summary_variables
 
 from .truth import Truth
 
@@ -52,9 +53,9 @@ class Scores:
         by_chance = self._marked_at(self._absent, partners)[:, :, None] if paired else None
         ratings = self._readings["rating"][:, :, None]  # one realization
         absent, present = ratings[..., self._absent], ratings[..., self._present]
-        measured = statistics(absent, present, self._correct[:, :, None], clusters, by_chance)
+        measured = scored(absent, present, self._correct[:, :, None], clusters, by_chance)
         dims, shape = ("reconstruction", "observer"), self._correct.shape[:2]
-        variables = summary_variables(dims, summary(measured, len(self._present)))
+        variables = summary_variables(Lroc, dims, summary(measured, len(self._present)))
         ranked = [pd.DataFrame(ranks(measured["a_l"][:, each])) for each in range(shape[1])]
         variables["status"] = dims, np.full(shape, "done", object)
         variables["cause"] = dims, np.full(shape, "", object)

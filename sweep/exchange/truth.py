@@ -36,9 +36,9 @@ class Truth:
     groups : int ndarray
         Images with the same number show the same slice, and share background statistics.
     radius_px : float or None
+        Of correct localisation, if the table states it.
     observer_scale : float
         By which the built-in observers' channels and signal are widened.
-        Of correct localisation, if the table states it.
     notes : list of str
         How the table was understood.
     """
@@ -82,14 +82,15 @@ def read_truth(source: Table, first_pixel: int | None, seed: int) -> Truth:
     table, first_image = _in_stack_order(table)
     present = flag_column(table, "truth") == 1
     first_pixel = _first_pixel(first_pixel, first_image, table.attrs["path"])
-    groups, clusters = _numbered(table, "slice", "group"), _numbered(table, "cluster")
+    patient = "cluster" if "cluster" in table else "patient"
+    groups, clusters = _numbered(table, "slice", "group"), _numbered(table, patient)
     partner = _partners(table, present, clusters, groups)
     units, unit = None, "image"
-    if "cluster" in table:
-        units, unit = clusters, "cluster"
+    if patient in table:
+        units, unit = clusters, patient
     elif "pair" in table:
-        own = np.arange(len(table))
-        units, unit = np.where(partner < 0, own, np.minimum(own, partner)), "pair"
+        image = np.arange(len(table))
+        units, unit = np.where(partner < 0, image, np.minimum(image, partner)), "pair"
     if "training" in table:
         training, split = flag_column(table, "training") == 1, "as the table says"
         if units is not None:

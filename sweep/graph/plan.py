@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from sweep.store.axes import without_copies
 from sweep.store.files import Store, free_bytes
-from sweep.store.progress import duration
+from sweep.store.progress import Progress, Tally, duration
 from sweep.study.plugins import reloaded
 from sweep.study.study import Study
 
@@ -45,8 +46,8 @@ class Plan:
             existing = store.names()
             self.tasks = self.remaining_tasks(existing)
         self.resolved = self.graph.resolved
-        self.cells = len(self.graph.readings)
-        self.cells_done = sum(r.name in existing for r in self.graph.readings.values())
+        manifest = without_copies(self.graph.manifest())
+        self.cells_done, self.cells, _ = Tally.of(store, manifest, Progress())
         self.reconstructions = sum(task.cost.reconstructions for task in self.tasks)
         self.core_seconds = sum(task.cost.seconds for task in self.tasks)
         self.disk_gb = sum(task.cost.disk_bytes for task in self.tasks) / 1e9

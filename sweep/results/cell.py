@@ -1,20 +1,25 @@
-"""One cell's readings file, decoded quickly: a view may need ten thousand of them."""
+"""One cell's file of measures, decoded quickly: a view may need ten thousand of them."""
 
 import json
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from observers import Statistic, localised
-from sweep.stages.scores import SUMMARY, statistics, summary
+from sweep.evaluations.summary import summary
 from sweep.store.files import Store
+
+from .variables import A_L, Variable
+
+_NO_MEASURES = ("summary", "cases", "slabs", "source")
+_FORMAT_1_SUMMARY = 5  # values; every later summary has an even number
 
 
 class Cell(NamedTuple):
-    """The readings of one cell's test pairs. The truth is read-only, as cells share it.
+    """What an evaluation measured on a cell's test pairs. The truth is read-only, as it is shared.
 
     Attributes
     ----------
@@ -22,57 +27,82 @@ class Cell(NamedTuple):
         The truth, with the fields of ``sweep.stages.images.CASE``.
     numbers : ndarray
         Each pair's number among the training and test pairs.
-    absent, present : structured ndarray
-        With the fields ``rating``, ``y`` and ``x``.
     sites : ndarray of str
         The tissue or zone that holds each lesion.
+    measures, constants : dict
+        As the evaluation gave them. The properties are those of an observer's search.
     """
 
     cases: NDArray[np.void]
     numbers: NDArray[np.intp]
-    absent: NDArray[np.void]
-    present: NDArray[np.void]
-    correct: NDArray[np.bool_]
     sites: NDArray[np.object_]
-    radius_px: float
+    measures: dict[str, NDArray[Any]]
+    constants: dict[str, NDArray[Any]]
+
+    @property
+    def patients(self) -> NDArray[np.integer]:
+        return self.cases["cluster"]
+
+    @property
+    def absent(self) -> NDArray[np.void]:
+        """The ``rating``, ``y`` and ``x`` of each image without the lesion."""
+        return self.measures["readings"][:, 0]
+
+    @property
+    def present(self) -> NDArray[np.void]:
+        return self.measures["readings"][:, 1]
+
+    @property
+    def correct(self) -> NDArray[np.bool_]:
+        return self.measures["correct"]
+
+    @property
+    def radius_px(self) -> float:
+        return self.constants["radius_px"].item()
 
 
 def statistics_of(
-    realizations: Sequence[Cell], chosen: slice | NDArray[np.bool_] = slice(None)
+    realizations: Sequence[Cell],
+    variable: Variable,
+    chosen: slice | NDArray[np.bool_] = slice(None),
 ) -> dict[str, Statistic]:
-    """Measure each figure of merit on the ``chosen`` pairs, with realizations pooled."""
-    cases, radius_px = realizations[0].cases[chosen], realizations[0].radius_px
-    absent, present, correct = (
-        np.array([getattr(cell, name)[chosen] for cell in realizations])
-        for name in ("absent", "present", "correct")
-    )
-    marks, sites = (np.stack([rows["y"], rows["x"]], axis=-1) for rows in (absent, cases))
-    by_chance = localised(marks, np.broadcast_to(sites, marks.shape), radius_px)
-    return statistics(absent["rating"], present["rating"], correct, cases["cluster"], by_chance)
+    """Measure a variable, and the others of its evaluation, on the ``chosen`` pairs."""
+    measures = {
+        name: np.array([cell.measures[name][chosen] for cell in realizations])
+        for name in realizations[0].measures
+    }
+    return variable.evaluation.reduce(measures, realizations[0].patients[chosen])
 
 
 def summary_of(
-    realizations: Sequence[Cell], chosen: slice | NDArray[np.bool_] = slice(None)
+    realizations: Sequence[Cell],
+    variable: Variable,
+    chosen: slice | NDArray[np.bool_] = slice(None),
 ) -> NDArray[np.float64]:
-    """Give the values of SUMMARY for those statistics."""
-    return summary(statistics_of(realizations, chosen), len(realizations[0].correct[chosen]))
+    """Sum up those statistics, with the flags of that variable."""
+    pairs = len(realizations[0].numbers[chosen])
+    return summary(statistics_of(realizations, variable, chosen), pairs, variable.name)
 
 
 def read_summary(store: Store, name: str) -> NDArray[np.float64]:
-    """Give a cell's values of SUMMARY."""
+    """Give the summary in a file. Format 1's has no flags, and errors that may be 0."""
     stored = store.load(name, "summary")["summary"]
-    # The first release stored no flags, and errors that may be 0 or rest on two pairs.
-    return stored if len(stored) == len(SUMMARY) else summary_of([read_cell(store, name)])
+    return summary_of([read_cell(store, name)], A_L) if len(stored) == _FORMAT_1_SUMMARY else stored
 
 
 def read_cell(store: Store, name: str) -> Cell:
-    """Give a cell's readings with their truth."""
-    members = "cases", "readings", "correct", "radius_px", "source"
-    truth, readings, correct, radius_px, source = store.load(name, *members).values()
-    zones = tuple(map(tuple, json.loads(source.item())["zones"]))
-    cases, numbers, sites = _test_pairs(truth.tobytes(), truth.dtype, zones)
-    absent, present = readings.T
-    return Cell(cases, numbers, absent, present, correct, sites, radius_px.item())
+    """Give the measures in a file, with their truth."""
+    arrays = store.load(name)
+    truth, zones = arrays["cases"], json.loads(arrays["source"].item())["zones"]
+    cell = Cell(*_test_pairs(truth.tobytes(), truth.dtype, tuple(map(tuple, zones))), {}, {})
+    for member, array in arrays.items():
+        if member not in _NO_MEASURES:
+            by_pair = array.shape[:1] == cell.numbers.shape
+            (cell.measures if by_pair else cell.constants)[member] = array
+    if len(arrays["summary"]) == _FORMAT_1_SUMMARY:
+        marks, sites = (np.stack([of["y"], of["x"]], axis=-1) for of in (cell.absent, cell.cases))
+        cell.measures["chance_correct"] = localised(marks, sites, cell.radius_px)
+    return cell
 
 
 def same_cases(first: NDArray[np.void], second: NDArray[np.void]) -> bool:
@@ -84,7 +114,7 @@ def same_cases(first: NDArray[np.void], second: NDArray[np.void]) -> bool:
 @lru_cache(maxsize=256)
 def _test_pairs(
     truth: bytes, dtype: np.dtype, zones: tuple[tuple[str, ...], ...]
-) -> tuple[NDArray, ...]:
+) -> tuple[NDArray, NDArray, NDArray]:
     """Give the cases, numbers and sites, once for all the cells that have the same."""
     pairs = np.frombuffer(truth, dtype)
     numbers = np.flatnonzero(~pairs["training"])

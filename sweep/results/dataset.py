@@ -4,12 +4,14 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from sweep.store.files import Store
 
 from .reader import StoreReader, take
+from .variables import Variable
 
 Source = xr.Dataset | StoreReader | str | os.PathLike[str]
 _ONLY_SEL = "source must be a sweep's folder, or its results with at most a .sel."
@@ -33,7 +35,8 @@ class Selection(NamedTuple):
     Attributes
     ----------
     results : Dataset
-        With every dimension of the study, in its order, and each cell's readings ``file``.
+        With every dimension of the study, in its order. ``file`` holds the chosen variable of each
+        cell, and ``status`` is that file's, so that a failed metric hides no other result.
     dropped : list of str
         The dimensions that the caller had reduced to one label.
     """
@@ -43,14 +46,14 @@ class Selection(NamedTuple):
     dropped: list[str]
 
 
-def select(source: Source, reader: StoreReader | None = None) -> Selection:
+def select(source: Source, reader: StoreReader | None = None, metric: str = "a_l") -> Selection:
     """Find the cells behind a folder, or behind results or any ``.sel`` of them.
 
     Passing a ``reader`` of the same store saves loading its files again.
     """
     if isinstance(source, StoreReader | str | os.PathLike):
         reader = source if isinstance(source, StoreReader) else StoreReader(Store.existing(source))
-        return select(reader.dataset(), reader)
+        return select(reader.dataset(), reader, metric)
     if not (
         isinstance(source, xr.Dataset)
         and "source" in source.encoding
@@ -64,7 +67,8 @@ def select(source: Source, reader: StoreReader | None = None) -> Selection:
         raise ValueError(
             f"source has the results of a study that {folder} no longer holds; open it again."
         )
-    files = reader.files()
+    variable = reader.variable(metric)
+    files = reader.files(variable)
     dims = [str(dim) for dim in files.dims]
     if lost := [dim for dim in dims if dim not in source.coords]:
         raise ValueError(f"source has lost its {lost[0]} labels; select without drop=True.")
@@ -73,13 +77,22 @@ def select(source: Source, reader: StoreReader | None = None) -> Selection:
     dropped = [dim for dim in dims if dim not in source.dims]
     results = source.expand_dims(dropped).transpose(*dims)
     chosen = take(files, {dim: results[dim].values.tolist() for dim in dims})
-    if "a_l" in results:
-        stored = reader.areas(chosen.values.ravel().tolist())
-        if (abs(results.a_l.values.ravel() - stored) > 0).any():
-            raise ValueError(f"{_ONLY_SEL} Some of these areas are not those in {folder}.")
+    if metric in results:
+        values = results[metric].variable.set_dims(dict(chosen.sizes)).values
+        stored = reader.values(chosen.values.ravel().tolist(), variable)
+        if (abs(values.ravel() - stored) > 0).any():
+            raise ValueError(f"{_ONLY_SEL} Some of these values are not those in {folder}.")
+        if "cause" in results:
+            missing = np.where(results.cause.values == "", "pending", "failed")
+            results["status"] = dims, np.where(np.isnan(values), missing, "done").astype(object)
     if "status" in results:  # an earlier release's results.nc lists copies of strategies as done
         results["status"] = results.status.where(chosen.values != "", "not requested")
     return Selection(reader, results.assign(file=(dims, chosen.values)), dropped)
+
+
+def along_variable(results: xr.Dataset, variable: Variable) -> xr.Dataset:
+    """Keep the dimensions that a variable has: an image metric has no observer."""
+    return results.isel(observer=0, drop=True) if variable.image_metric else results
 
 
 def one_setting(results: xr.Dataset, free: str) -> pd.DataFrame:

@@ -5,27 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from observers.statistics.limits import AT_CEILING, AT_FLOOR, NO_SPREAD, TOO_FEW
+from sweep.store.axes import split_dims
 
 if TYPE_CHECKING:
     import pandas as pd
 
-BLOCK_AXES = ("iteration", "fwhm", "beta")
 NOT_APPLICABLE = "n/a"  # shown for a setting that a strategy does not use
+_FORMAT_1_ERRORS = "over lesion sites and noise, conditional on the biodistributions"
 _NAMES = {"fwhm": "FWHM", "beta": "β"}
 _UNITS = {"fwhm": "voxels", "beta": "1 / (counts per view per voxel)", "contrast": "1"}
 _UNIT_SUFFIXES = {"mm": "mm", "px": "pixels", "kev": "keV", "deg": "degrees", "percent": "%"}
-
-
-def split_dims(dims: Iterable[object]) -> tuple[list[str], list[str]]:
-    """Give the dimensions of the conditions, and those of the strategies that compete under each.
-
-    A strategy is a choice of reconstruction settings. All else is a condition: more counts or more
-    contrast would always win, and observers answer separately.
-    """
-    names = [str(dim) for dim in dims if dim != "realization"]
-    chosen = ("reconstruction", *BLOCK_AXES)
-    strategy = [name for name in names if name.partition(".")[0] in chosen]
-    return [name for name in names if name not in strategy], strategy
 
 
 def unit_of(dim: str) -> str | None:
@@ -51,6 +40,12 @@ def resolved_text(value: Any) -> str:
     return "; ".join(map(label_text, value if isinstance(value, list) else [value]))
 
 
+def errors_text(resolved: Mapping[str, Any]) -> str:
+    """Say what a study's errors cover, from its manifest's ``resolved``."""
+    covered = resolved_text(resolved.get("errors", _FORMAT_1_ERRORS))
+    return f"Standard errors are {covered}. They hold the anatomy and the trained observer fixed."
+
+
 def as_typed(column: "pd.Series") -> "pd.Series":
     """Write each label of a column that way."""
     return column.map({value: label_text(value) for value in column.unique().tolist()})
@@ -68,17 +63,19 @@ def describe(labels: Mapping[str, Any], dims: Sequence[str]) -> str:
 
 
 def area_text(area: float, se: float) -> str:
-    """Write an area with its error, if it has one, in enough digits that the error is not 0."""
+    """Write a value with its error, if it has one, in enough digits that the error is not 0."""
     if not se > 0:
-        return f"{area:.3f}"
+        return f"{area:.2g}" if 0 < abs(area) < 0.01 else f"{area:.3f}"
     digits = max(3, -math.floor(math.log10(2 * se)))
     return f"{area:.{digits}f} ± {se * (1 + 1e-9):.{digits}f}"
 
 
-def error_bars(cells: "pd.DataFrame") -> tuple["pd.Series", "pd.Series"]:
+def error_bars(
+    cells: "pd.DataFrame", metric: str, bounds: tuple[float, float]
+) -> tuple["pd.Series", "pd.Series"]:
     """Give the ends of bars of one standard error, within the possible range."""
-    error = cells.a_l_se.fillna(0)
-    return (cells.a_l - error).clip(lower=0), (cells.a_l + error).clip(upper=1)
+    values, error = cells[metric], cells[f"{metric}_se"].fillna(0)
+    return (values - error).clip(*bounds), (values + error).clip(*bounds)
 
 
 def limit_mark(cell: Mapping[str, Any]) -> str:
@@ -86,26 +83,26 @@ def limit_mark(cell: Mapping[str, Any]) -> str:
     return "*" if cell["at_ceiling"] else "†" if cell["at_floor"] else ""
 
 
-def cell_text(cell: Mapping[str, Any]) -> str:
-    """Write a cell's area with its error and its sign."""
-    return area_text(cell["a_l"], cell["a_l_se"]) + limit_mark(cell)
+def cell_text(cell: Mapping[str, Any], metric: str = "a_l") -> str:
+    """Write a cell's value with its error and its sign."""
+    return area_text(cell[metric], cell[f"{metric}_se"]) + limit_mark(cell)
 
 
-def why_no_error(cell: Mapping[str, Any]) -> str:
-    """Say why a cell has an area but no error; else give ""."""
-    if math.isnan(cell["a_l"]) or cell["a_l_se"] > 0:
+def why_no_error(cell: Mapping[str, Any], metric: str = "a_l") -> str:
+    """Say why a cell has a value but no error; else give ""."""
+    if math.isnan(cell[metric]) or cell[f"{metric}_se"] > 0:
         return ""
     return TOO_FEW if cell["too_few"] else NO_SPREAD
 
 
-def footnotes(cells: Iterable[Mapping[str, Any]]) -> list[str]:
+def footnotes(cells: Iterable[Mapping[str, Any]], metric: str = "a_l") -> list[str]:
     """Explain the signs and the missing errors among some cells."""
     limits = {"*": AT_CEILING, "†": AT_FLOOR}
     notes = set()
     for cell in cells:
         if mark := limit_mark(cell):
             notes.add(f"{mark} {limits[mark]}")
-        if reason := why_no_error(cell):
+        if reason := why_no_error(cell, metric):
             notes.add(f"Without an error: {reason}")
     return sorted(notes, key=lambda note: (note[0] not in limits, note))
 
@@ -137,17 +134,22 @@ def no_best(caveat: str, tied: str) -> str:
     return f"{caveat}, so no best is named." + f" Tied there: {tied}." * (caveat != TOO_FEW)
 
 
-def verdicts(ranking: "pd.DataFrame") -> Iterator[Verdict]:
+def by_condition(table: "pd.DataFrame", conditions: list[str]) -> Iterator["pd.DataFrame"]:
+    """Split rows into those that compete with one another."""
+    return (rows for _, rows in table.groupby(conditions or (lambda row: 0), sort=False))
+
+
+def verdicts(ranking: "pd.DataFrame", metric: str = "a_l") -> Iterator[Verdict]:
     """Put the table of :func:`sweep.best` into words."""
-    conditions, _ = split_dims(ranking.columns[: ranking.columns.get_loc("a_l")])
+    conditions, _ = split_dims(ranking.columns[: ranking.columns.get_loc(metric)])
     conditions.sort(key=lambda dim: dim != "observer")
-    for _, rivals in ranking.groupby(conditions, sort=False):
+    for rivals in by_condition(ranking, conditions):
         rows: list[Any] = rivals.to_dict("records")
         top = rows[0]
         yield Verdict(
             describe(top, conditions),
             top["strategy"] if top["best"] else None,
-            area_text(top["a_l"], top["a_l_se"]),
+            area_text(top[metric], top[f"{metric}_se"]),
             [row["strategy"] for row in rows if row["tied"] and not row["best"]],
             len(rows),
             top["caveat"],

@@ -1,4 +1,4 @@
-"""Areas over realizations and within groups of lesions, from the readings of each case."""
+"""Variables over realizations and within groups of lesions, from the measures of each case."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,11 +8,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweep.stages.scores import SUMMARY, summary_variables
+from sweep.evaluations.summary import summary_fields, summary_variables
 
 from .cell import Cell, summary_of
-from .dataset import Source, select
+from .dataset import Selection, Source, along_variable, select
 from .reader import StoreReader
+from .variables import Variable
 
 Grouping = Literal["contrast", "site", "distance"]
 GROUP_DIMS: dict[Grouping, str] = {
@@ -26,13 +27,14 @@ def pool(
     source: Source,
     by: Grouping | None = None,
     *,
+    metric: str | None = None,
     edges_mm: Sequence[float] = (7.9, 12.7),
     reader: StoreReader | None = None,
 ) -> xr.Dataset:
-    """Pool the realizations of each cell, case by case.
+    """Pool the realizations of each cell, case by case, with errors over the patients.
 
-    Realizations keep the lesion sites, so their errors are far from independent, and dividing
-    by the root of their number would understate the error of the mean.
+    Realizations keep the patients and their lesion sites, so their errors are far from
+    independent, and dividing by the root of their number would understate the error of the mean.
 
     Parameters
     ----------
@@ -41,6 +43,10 @@ def pool(
     by : {"contrast", "site", "distance"}, optional
         Score groups of lesions apart, each with its matched lesion-absent images. This adds the
         dimension ``lesion_contrast``, ``site`` or ``distance``, and the variable ``pairs``.
+    metric : str, optional
+        Pool only this variable, as for :func:`best`, and those that are measured with it. The
+        flags, ``status`` and ``realizations`` are then its own. By default every variable is
+        pooled, and they are those of "a_l".
     edges_mm : sequence of float
         Where to split the in-slice distance to the nearest organ boundary.
     reader : StoreReader, optional
@@ -57,8 +63,20 @@ def pool(
     edges = np.unique(edges_mm).tolist()
     if not all(0 < edge < np.inf for edge in edges):
         raise ValueError(f"edges_mm must be finite and > 0, got {edges_mm}.")
-    reader, results, dropped = select(source, reader)
-    results = results.transpose(..., "realization")
+    selection = select(source, reader, metric or "a_l")
+    reader = selection.reader
+    pooled = _pool(selection, reader.variable(metric or "a_l"), by, edges)
+    for other in () if metric else reader.image_metrics():
+        more = _pool(select(selection.results, reader, other.name), other, by, edges)
+        pooled = pooled.assign(more[other.columns])
+    return pooled.squeeze([dim for dim in selection.dropped if dim in pooled.dims])
+
+
+def _pool(
+    selection: Selection, variable: Variable, by: Grouping | None, edges: list[float]
+) -> xr.Dataset:
+    reader = selection.reader
+    results = along_variable(selection.results, variable).transpose(..., "realization")
     first = results.isel(realization=0, drop=True)
     done = results.status.values == "done"
     files = {
@@ -67,14 +85,17 @@ def pool(
     }
     dims, coords = list(first.status.dims), dict(first.coords)
     if by is None:
-        summaries = np.full((*first.status.shape, len(SUMMARY)), np.nan)
+        summaries = np.full((*first.status.shape, len(summary_fields(variable.evaluation))), np.nan)
         for index, names in files.items():
-            summaries[index] = reader.pooled(tuple(names))
+            summaries[index] = reader.pooled(tuple(names), variable)
     else:
         cells = {index: [reader.cell(name) for name in names] for index, names in files.items()}
-        coords[GROUP_DIMS[by]], summaries = _by_group(first.status.shape, cells, by, edges)
+        coords[GROUP_DIMS[by]], summaries = _by_group(
+            first.status.shape, cells, variable, by, edges
+        )
         dims.append(GROUP_DIMS[by])
-    pooled = xr.Dataset(summary_variables(dims, summaries), coords, first.attrs)
+    variables = summary_variables(variable.evaluation, dims, summaries, variable.name)
+    pooled = xr.Dataset(variables, coords, first.attrs)
     if by is not None:
         pooled["pairs"] = pooled.n_pairs
     status = results.status.values
@@ -82,11 +103,15 @@ def pool(
     uniform = (status == status[..., :1]).all(axis=-1)
     pooled["status"] = first.status.dims, np.where(uniform, status[..., 0], worst)
     pooled["realizations"] = first.status.dims, done.sum(axis=-1)
-    return pooled.squeeze([dim for dim in dropped if dim != "realization"])
+    return pooled
 
 
 def _by_group(
-    shape: tuple[int, ...], cells: dict[tuple, list[Cell]], by: Grouping, edges_mm: list[float]
+    shape: tuple[int, ...],
+    cells: dict[tuple, list[Cell]],
+    variable: Variable,
+    by: Grouping,
+    edges_mm: list[float],
 ) -> tuple[Any, NDArray[np.float64]]:
     """Give the labels of the groups, and the summaries as ``(*shape, group, value)``."""
     bands = [f"{low:g} to {high:g} mm" for low, high in pairwise([0, *edges_mm])]
@@ -97,11 +122,11 @@ def _by_group(
             return np.array(bands)[np.digitize(cell.cases["distance_mm"], edges_mm)]
         return cell.sites if by == "site" else cell.cases["contrast"].round(9)
 
-    found = {label for own in cells.values() for label in groups(own[0]).tolist()}
+    found = {label for each in cells.values() for label in groups(each[0]).tolist()}
     labels = bands if by == "distance" else sorted(found)
-    summaries = np.full((*shape, len(labels), len(SUMMARY)), np.nan)
+    summaries = np.full((*shape, len(labels), len(summary_fields(variable.evaluation))), np.nan)
     for index, realizations in cells.items():
         for number, label in enumerate(labels):
             if (chosen := groups(realizations[0]) == label).any():
-                summaries[(*index, number)] = summary_of(realizations, chosen)
+                summaries[(*index, number)] = summary_of(realizations, variable, chosen)
     return labels, summaries

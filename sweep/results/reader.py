@@ -4,20 +4,22 @@ import json
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.stages.scores import SUMMARY, summary_variables
+from sweep.evaluations.summary import summary_fields, summary_variables
 from sweep.store.files import FORMAT, DamagedFileError, Store, replacing
 from sweep.store.manifest import RESULTS, Manifest, revisions, stamp
 from sweep.store.netcdf import netcdf_bytes
 from sweep.store.progress import Progress
 
-from .cell import Cell, read_cell, read_summary, summary_of
+from .cell import Cell, read_cell, read_summary, statistics_of, summary_of
 from .labels import unit_of
 from .strategies import Strategies
+from .variables import A_L, Scale, Variable, variable_named, variables_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,7 +37,7 @@ class StoreReader:
     def __init__(self, store: Store, revision: int | None = None) -> None:
         self.store, self._pinned = store, revision
         self._study: tuple[tuple[int, ...], Strategies] | None = None
-        self._files: tuple[Manifest, xr.DataArray] | None = None
+        self._files: dict[str | None, tuple[Manifest, xr.DataArray]] = {}
         self._summaries: dict[str, NDArray[np.float64]] = {}
         self._cells: dict[str, Cell] = {}
         self._pooled: dict[tuple[str, ...], NDArray[np.float64]] = {}
@@ -51,6 +53,18 @@ class StoreReader:
     def strategies(self) -> Strategies:
         """Give the settings that each strategy of that study uses."""
         return self._current()[1]
+
+    def variables(self) -> dict[str, Variable]:
+        """Give that study's variables, by name."""
+        return variables_of(self.manifest()[1].metrics)
+
+    def variable(self, metric: str) -> Variable:
+        """Find one of them, or refuse its name."""
+        return variable_named(metric, self.variables())
+
+    def image_metrics(self) -> list[Variable]:
+        """Give the main variable of each image metric."""
+        return [each for each in self.variables().values() if each.image_metric and each.is_main]
 
     def _current(self) -> tuple[int, Strategies]:
         revision = self._pinned
@@ -71,8 +85,9 @@ class StoreReader:
 
     def damaged(self) -> list[str]:
         """Check every array of the finished cells, and name the files that fail."""
-        failed = []
-        for name in self.store.names("readings").intersection(self.manifest()[1].readings):
+        failed, manifest = [], self.manifest()[1]
+        names = chain(manifest.readings, *manifest.metrics.values())
+        for name in self.store.names("readings").intersection(names):
             try:
                 self.store.load(name)
                 self._summaries[name] = read_summary(self.store, name)
@@ -81,26 +96,35 @@ class StoreReader:
         return failed
 
     def cell(self, name: str) -> Cell:
-        """Give the readings in a file."""
+        """Give the measures in a file."""
         if (cell := self._cells.get(name)) is None:
             cell = self._cells[name] = read_cell(self.store, name)
         return cell
 
-    def pooled(self, names: tuple[str, ...]) -> NDArray[np.float64]:
-        """Give the values of SUMMARY over the realizations in some files."""
-        found = self._summaries.get(names[0]) if len(names) == 1 else self._pooled.get(names)
+    def pooled(self, names: tuple[str, ...], variable: Variable) -> NDArray[np.float64]:
+        """Give the summary over the realizations in some files, with a variable's flags."""
+        key, as_stored = (variable.name, *names), len(names) == 1 and variable.is_main
+        found = self._summaries.get(names[0]) if as_stored else self._pooled.get(key)
         if found is None:
-            found = self._pooled[names] = summary_of([self.cell(name) for name in names])
+            found = self._pooled[key] = summary_of([self.cell(name) for name in names], variable)
         return found
 
-    def areas(self, names: list[str]) -> NDArray[np.float64]:
-        """Give the A_L in each of some files, or NaN where it cannot be read."""
+    def values(self, names: list[str], variable: Variable) -> NDArray[np.float64]:
+        """Give a variable's value in each of some files, or NaN where it cannot be read."""
         self._load_summaries(names)
-        return np.array([self._summaries.get(name, [np.nan])[0] for name in names], float)
+        column = list(summary_fields(variable.evaluation)).index(variable.name)
+        return self._rows(names, variable)[:, column]
 
-    def files(self) -> "xr.DataArray":
-        """Name each cell's readings file; a cell that was not requested has ``""``."""
-        return self._files_of(self.manifest()[1])
+    def scale(self, variable: Variable) -> Scale:
+        """Give a variable's range and direction, which are known once a cell has been read."""
+        for name in filter(self._summaries.__contains__, variable.files(self.manifest()[1])):
+            found = statistics_of([self.cell(name)], variable)[variable.name]
+            return Scale(found.bounds, found.higher_is_better, found.ceiling)
+        return Scale()
+
+    def files(self, variable: Variable = A_L) -> "xr.DataArray":
+        """Name the file of a variable for each cell; a cell that was not requested has ``""``."""
+        return self._files_of(self.manifest()[1], variable)
 
     def dataset(self, labels: Mapping[str, Sequence[Any]] | None = None) -> "xr.Dataset":
         """Give the results as they are now. Naming some ``labels`` reads only their cells."""
@@ -108,22 +132,22 @@ class StoreReader:
 
         revision, strategies = self._current()
         manifest = strategies.manifest
-        files = take(self._files_of(manifest), labels or {})
-        requested, dims = files.values != "", list(manifest.coords)
-        names = files.values[requested].tolist()
-        causes = Progress.read(self.store).failures | self._load_summaries(names)
-        found = [self._summaries.get(name) for name in names]
-        missing = np.full(len(SUMMARY), np.nan)
-        summaries = np.full((*requested.shape, len(SUMMARY)), np.nan)
-        summaries[requested] = [missing if own is None else own for own in found] or missing
-        why = [causes.get(name, "") * (own is None) for name, own in zip(names, found, strict=True)]
-        status = [
-            "done" if own is not None else "failed" if name in causes else "pending"
-            for name, own in zip(names, found, strict=True)
-        ]
-        variables = summary_variables(dims, summaries)
-        variables["status"] = dims, _spread(requested, status, "not requested")
-        variables["cause"] = dims, _spread(requested, why, "")
+        dims, failures = list(manifest.coords), Progress.read(self.store).failures
+        variables: dict[str, Any] = {}
+        missing, why = [], []
+        for variable in (A_L, *self.image_metrics()):
+            files = take(self._files_of(manifest, variable), labels or {})
+            requested = files.values != ""
+            names = files.values[requested].tolist()
+            causes = failures | self._load_summaries(names)
+            rows = self._rows(names, variable)
+            variables |= _variables(variable, dims, requested, rows)
+            missing.append(lacking := np.isnan(rows).all(axis=-1))
+            why.append(np.array([causes.get(name, "") for name in names], object) * lacking)
+        cause = np.select([each != "" for each in why], why, "")
+        status = np.select([cause != "", np.any(missing, axis=0)], ["failed", "pending"], "done")
+        variables["status"] = dims, _spread(requested, status.tolist(), "not requested")
+        variables["cause"] = dims, _spread(requested, cause.tolist(), "")
         attrs = {
             "study": json.dumps(manifest.study),
             "resolved": json.dumps(manifest.resolved),
@@ -145,15 +169,21 @@ class StoreReader:
             scratch.write_bytes(netcdf_bytes(results))
         return results
 
-    def _files_of(self, manifest: Manifest) -> "xr.DataArray":
+    def _files_of(self, manifest: Manifest, variable: Variable) -> "xr.DataArray":
         import xarray as xr
 
-        if (known := self._files) is None or known[0] is not manifest:
+        if (known := self._files.get(variable.image_metric)) is None or known[0] is not manifest:
             grid = np.full(manifest.shape, "", object)
-            grid.flat[manifest.positions] = np.array(manifest.readings, object)
+            grid.flat[manifest.positions] = np.array(variable.files(manifest), object)
             files = xr.DataArray(grid, _coords(manifest), list(manifest.coords))
-            known = self._files = manifest, files
+            known = self._files[variable.image_metric] = manifest, files
         return known[1]
+
+    def _rows(self, names: list[str], variable: Variable) -> NDArray[np.float64]:
+        """Stack the summaries of some files, with NaN for those that have not been loaded."""
+        missing = np.full(len(summary_fields(variable.evaluation)), np.nan)
+        rows = [self._summaries.get(name, missing) for name in names]
+        return np.array(rows).reshape(len(names), len(missing))
 
     def _load_summaries(self, names: list[str]) -> dict[str, str]:
         """Load the cells that are new, and give the cause for each that cannot be read."""
@@ -181,6 +211,19 @@ def take(labelled: Labelled, labels: Mapping[str, Sequence[Any]]) -> Labelled:
             )
         positions[dim] = np.array([known[label] for label in wanted], int)
     return labelled.isel(positions)
+
+
+def _variables(
+    main: Variable, dims: list[str], requested: NDArray[np.bool_], rows: NDArray[np.float64]
+) -> dict[str, Any]:
+    """Place an evaluation's summaries in their grid. An image metric adds no counts or flags."""
+    summaries = np.full((*requested.shape, rows.shape[-1]), np.nan)
+    summaries[requested] = rows
+    if not main.image_metric:
+        return summary_variables(main.evaluation, dims, summaries)
+    shared = summaries.take(0, dims.index("observer"))
+    found = summary_variables(main.evaluation, [dim for dim in dims if dim != "observer"], shared)
+    return {name: found[name] for name in main.columns}
 
 
 def _coords(manifest: Manifest) -> dict[str, Any]:

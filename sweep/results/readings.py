@@ -12,7 +12,8 @@ from .reader import StoreReader
 def readings(source: Source) -> pd.DataFrame:
     """List every reading of the finished cells: a row for each image, with its cell's labels.
 
-    ``truth`` is 1 with the lesion. ``case`` numbers the pair, and ``cluster`` its volume.
+    ``truth`` is 1 with the lesion. ``case`` numbers the pair, and ``patient`` the patient that it
+    is from. ``cluster`` repeats that under the name by which :mod:`observers` resamples.
     Positions are pixel indices; an image without a candidate has rating -inf and mark -1.
     """
     reader, results, _ = select(source)
@@ -34,9 +35,10 @@ def readings_of(reader: StoreReader, cells: pd.DataFrame) -> pd.DataFrame:
 def _columns(cell: Cell) -> dict[str, NDArray]:
     absent, present, cases = cell.absent, cell.present, cell.cases
     none = np.zeros(len(cases), int)
-    without_and_with = {
+    without_and_with: dict[str, list[NDArray]] = {
         "case": [cell.numbers] * 2,
-        "cluster": [cases["cluster"]] * 2,
+        "patient": [cell.patients] * 2,
+        "cluster": [cell.patients] * 2,
         "truth": [none, none + 1],
         "rating": [absent["rating"], present["rating"]],
         "correct": [none, cell.correct],

@@ -1,21 +1,16 @@
-"""Which axes apply to which strategy.
-
-The grid gives every strategy a label on every axis. But an axis may vary a setting that a block
-does not use: another block's, or the width of a scatter filter that is switched off. That block's
-cells are then copies, and only the first is kept.
-"""
+"""The strategies of a study, named by the settings that each of them uses."""
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sweep.store.axes import BLOCK_AXES, split_dims, unused_settings, without_copies
 from sweep.store.manifest import Manifest
 
-from .labels import BLOCK_AXES, NOT_APPLICABLE, describe, label_text, split_dims
+from .labels import NOT_APPLICABLE, describe, label_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,8 +31,9 @@ class Strategies:
 
     def __init__(self, manifest: Manifest) -> None:
         self._coords, (_, self.dims) = manifest.coords, split_dims(manifest.coords)
-        self.digest = hashlib.sha256(" ".join(manifest.readings).encode()).hexdigest()
-        positions, files = np.array(manifest.positions), np.array(manifest.readings, object)
+        files = chain(manifest.readings, *manifest.metrics.values())
+        self.digest = hashlib.sha256(" ".join(files).encode()).hexdigest()
+        positions = np.array(manifest.positions)
         at = dict(zip(self._coords, np.unravel_index(positions, manifest.shape), strict=True))
         self._unused_by_block = {
             block["name"]: [
@@ -49,28 +45,7 @@ class Strategies:
             ]
             for n, block in enumerate(manifest.study["reconstruction"])
         }
-        settings = [dim for dim in self.dims if "." in dim]
-        self._unused = {dim: self._unused_where(dim, manifest) for dim in settings}
-        copies, strategy = np.zeros(len(files), bool), tuple(at[dim] for dim in self.dims)
-        for dim, unused in self._unused.items():
-            copies |= unused[strategy] & (at[dim] > 0)
-        self.manifest = replace(
-            manifest, positions=positions[~copies].tolist(), readings=files[~copies].tolist()
-        )
-
-    def _unused_where(self, dim: str, manifest: Manifest) -> NDArray[np.bool_]:
-        """Find the strategies whose readings files are the same at every label of a setting."""
-        dims, files = list(self._coords), np.full(manifest.shape, "", object)
-        files.flat[manifest.positions] = np.array(manifest.readings, object)
-        axis = dims.index(dim)
-        same = (files == files.take([0], axis)).all(axis, keepdims=True)
-        others = tuple(n for n, name in enumerate(dims) if name not in self.dims)
-        unused = np.array(np.broadcast_to(same, files.shape).all(others))
-        if files.shape[axis] == 1:  # nothing to compare, so go by the block that the axis names
-            blocks = self._coords["reconstruction"]
-            named = [name for name in blocks if dim.startswith(f"reconstruction.{name}.")]
-            unused[[not named or name == max(named, key=len) for name in blocks]] = False
-        return unused
+        self._unused, self.manifest = unused_settings(manifest), without_copies(manifest)
 
     def blanked(self, cells: "pd.DataFrame", blank: Any = None) -> "pd.DataFrame":
         """Put ``blank`` for each label of a setting that the row's strategy does not use."""

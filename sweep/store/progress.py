@@ -84,7 +84,7 @@ class Progress:
 
 
 class Tally(NamedTuple):
-    """How many cells are done, and how many failed for each cause."""
+    """How many cells have all their files, and how many failed for each cause."""
 
     done: int
     total: int
@@ -92,10 +92,12 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, store: Store, manifest: Manifest, progress: Progress) -> "Tally":
-        names, stored = manifest.readings, store.names("readings")
-        missing = [name for name in names if name not in stored]
-        causes = Counter(filter(None, map(progress.failures.get, missing)))
-        return cls(len(names) - len(missing), len(names), dict(causes))
+        stored, total = store.names("readings"), len(manifest.readings)
+        cells = zip(manifest.readings, *manifest.metrics.values(), strict=True)
+        missing = [names for names in cells if not stored.issuperset(names)]
+        failures = {name: why for name, why in progress.failures.items() if name not in stored}
+        first_causes = (next(filter(None, map(failures.get, names)), "") for names in missing)
+        return cls(total - len(missing), total, dict(Counter(filter(None, first_causes))))
 
 
 def duration(seconds: float) -> str:

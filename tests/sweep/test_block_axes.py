@@ -74,3 +74,14 @@ def test_a_setting_of_a_step_that_is_off_makes_no_copies(tiny, client, tmp_path)
     ranking = sweep.best(sweep.submit(tiny({"axes": axes}), tmp_path, client=client).result())
     assert len(ranking) == 3
     assert "OSEM, reconstruction.resolution_modelling false" in ranking.strategy.tolist()
+
+
+def test_no_count_of_cells_includes_the_copies(tiny, client, cli, tmp_path):
+    blocks = [{"name": "OSEM"}, {"name": "Other", "subsets": 3}]
+    axes = {"iteration": [1], "fwhm": [0], "contrast": [1.5], "observer": ["cnpw"], SUBSETS: [4, 6]}
+    study = tiny({"reconstruction": blocks, "axes": axes, "measure.metrics": ["region_noise"]})
+    assert sweep.plan(study, tmp_path).cells == 3
+    results = sweep.submit(study, tmp_path, client=client).result()
+    assert sweep.plan(study, tmp_path).cells_done == results.region_noise.count() == 3
+    assert "3 of 3 done" in cli("status", tmp_path).stdout
+    assert len(sweep.best(results, metric="region_noise")) == 3
