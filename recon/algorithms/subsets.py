@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, singledispatch
 from threading import Lock
 from weakref import WeakKeyDictionary, proxy
 
@@ -55,6 +55,7 @@ def checked_schedule(subsets: int | Sequence[int], n_views: int) -> list[int]:
     return schedule.tolist()
 
 
+@singledispatch
 def split(steps: Steps, n_subsets: int) -> Partition:
     """Give the subsets, which are worked out once and live as long as their projector."""
     with _lock:

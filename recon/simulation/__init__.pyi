@@ -11,4 +11,5 @@ from .montecarlo.tally import expand_scatter as expand_scatter
 from .noise import poisson as poisson
 from .windows import Window as Window
 from .windows import smooth_scatter as smooth_scatter
+from .windows import smoothing_reach as smoothing_reach
 from .windows import tew as tew

@@ -44,12 +44,22 @@ class Footprint(NamedTuple):
         ]
         return cls(np.stack(patches, axis=1), corners, np.array(dense.shape[2:]))
 
-    def add_to(self, projections: NDArray[np.floating], scale: float = 1.0) -> None:
-        """Add ``scale`` times the footprint to projections ``(window, view, z, u)``, in place."""
-        shape = (*self.patches.shape[:2], *self.detector_shape.tolist())
-        if projections.shape != shape:
+    def add_to(
+        self, projections: NDArray[np.floating], scale: float = 1.0, *, rows: range | None = None
+    ) -> None:
+        """Add ``scale`` times the footprint to projections ``(window, view, z, u)``, in place.
+
+        They hold the detector's adjacent ``rows``; by default all.
+        """
+        n_rows, n_bins = self.detector_shape.tolist()
+        rows = range(n_rows) if rows is None else rows
+        if projections.shape != (shape := (*self.patches.shape[:2], len(rows), n_bins)):
             raise ValueError(f"projections must have shape {shape}, got {projections.shape}.")
         scaled = self.patches * np.float32(scale)
-        rows, bins = scaled.shape[2:]
-        for view, (z, u) in enumerate(self.corners.tolist()):
-            projections[:, view, z : z + rows, u : u + bins] += scaled[:, view]
+        height, width = scaled.shape[2:]
+        for view, (z, u) in enumerate((self.corners - (rows.start, 0)).tolist()):
+            first, end = max(z, 0), min(z + height, len(rows))
+            if first < end:
+                projections[:, view, first:end, u : u + width] += scaled[
+                    :, view, first - z : end - z
+                ]

@@ -18,7 +18,9 @@ _EXP_SERIES = np.cumprod([1, *(_RECIPROCALS[:12] / -512)])  # of exp(-x / 512)
 _ROUNDING_MARGIN = 1e-12  # keeps a uniform number below the computed sum of all probabilities
 
 
-def poisson(mean: ArrayLike, seed: int) -> NDArray[np.float32]:
+def poisson(
+    mean: ArrayLike, seed: int, *, first_row: int = 0, n_rows: int | None = None
+) -> NDArray[np.float32]:
     """Draw Poisson counts.
 
     Parameters
@@ -26,6 +28,9 @@ def poisson(mean: ArrayLike, seed: int) -> NDArray[np.float32]:
     mean : array_like
     seed : int
         Of up to 128 bits. A bin's count depends only on the seed, its mean and its flat index.
+    first_row, n_rows : int, optional
+        For a ``mean`` of shape ``(..., z, u)`` that holds only some of a detector's ``n_rows``.
+        The counts are those that the whole detector has in these rows.
 
     Returns
     -------
@@ -35,11 +40,37 @@ def poisson(mean: ArrayLike, seed: int) -> NDArray[np.float32]:
     if (largest := means.max(initial=0)) > _MAX_MEAN:
         raise ValueError(f"mean must be at most {_MAX_MEAN:g} counts a bin, got {largest:g}.")
     counts = np.zeros(means.shape, np.float32)
-    arguments = means.reshape(-1), stream_key(seed), counts.reshape(-1)
-    _draw_by_inversion(*arguments)
-    if largest >= _INVERSION_BELOW:
-        _draw_by_rejection(*arguments)
+    starts = _run_starts(means.shape, first_row, n_rows)
+    if means.size:
+        runs = means.reshape(len(starts), -1), counts.reshape(len(starts), -1)
+        _draw(*runs, starts, stream_key(seed), largest >= _INVERSION_BELOW)
     return counts
+
+
+def _run_starts(shape: tuple[int, ...], first_row: int, n_rows: int | None) -> NDArray[np.intp]:
+    """Give the flat index, on the whole detector, at which each run of adjacent bins starts."""
+    if n_rows is None and not first_row:
+        return np.zeros(1, np.intp)
+    if n_rows is None or len(shape) < 2 or not 0 <= first_row <= n_rows - shape[-2]:
+        raise ValueError(
+            f"mean must have axes (..., z, u) and fit into n_rows = {n_rows} from first_row = "
+            f"{first_row}, got shape {shape}."
+        )
+    return (np.arange(math.prod(shape[:-2])) * n_rows + first_row) * shape[-1]
+
+
+@kernel
+def _draw(
+    means: NDArray[np.float32],
+    counts: NDArray[np.float32],
+    starts: NDArray[np.intp],
+    key: NDArray[np.uint64],
+    has_large: bool,
+) -> None:
+    for run, first_bin in enumerate(starts):
+        _draw_by_inversion(means[run], key, first_bin, counts[run])
+        if has_large:
+            _draw_by_rejection(means[run], key, first_bin, counts[run])
 
 
 @kernel
@@ -55,7 +86,7 @@ def _exp_negative(x: float) -> float:
 
 @kernel
 def _draw_by_inversion(
-    means: NDArray[np.float32], key: NDArray[np.uint64], counts: NDArray[np.float32]
+    means: NDArray[np.float32], key: NDArray[np.uint64], first_bin: int, counts: NDArray[np.float32]
 ) -> None:
     """Count the probabilities that fit under a uniform number, for a block of bins in step."""
     rate, term = np.empty(_BLOCK), np.empty(_BLOCK)
@@ -69,7 +100,7 @@ def _draw_by_inversion(
         if not unfinished:
             continue
         for i in range(block.size):
-            left[i] = uniform(stream(key, start + i))[0] - _ROUNDING_MARGIN
+            left[i] = uniform(stream(key, first_bin + start + i))[0] - _ROUNDING_MARGIN
         for i in range(block.size):
             term[i] = _exp_negative(rate[i])
             count[i] = 0.0
@@ -92,14 +123,14 @@ def _draw_by_inversion(
 
 @kernel
 def _draw_by_rejection(
-    means: NDArray[np.float32], key: NDArray[np.uint64], counts: NDArray[np.float32]
+    means: NDArray[np.float32], key: NDArray[np.uint64], first_bin: int, counts: NDArray[np.float32]
 ) -> None:
     """Fill in the bins of large mean by Hörmann's transformed rejection with squeeze (PTRS)."""
     for i in range(means.size):
         mean = np.float64(means[i])
         if mean < _INVERSION_BELOW:
             continue
-        state = stream(key, i)
+        state = stream(key, first_bin + i)
         b = 0.931 + 2.53 * math.sqrt(mean)
         a = -0.059 + 0.02483 * b
         while True:

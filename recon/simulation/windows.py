@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from recon.geometry import FWHM_PER_SIGMA
 from recon.simulation._checks import non_negative
 
+_SMOOTHING_SIGMAS = 4.0
+
 
 @dataclass(frozen=True)
 class Window:
@@ -70,6 +72,11 @@ def tew(
     return estimate
 
 
+def smoothing_reach(fwhm_px: float) -> int:
+    """Count the pixels on each side that `smooth_scatter` takes in."""
+    return int(_SMOOTHING_SIGMAS * fwhm_px / FWHM_PER_SIGMA + 0.5)
+
+
 def smooth_scatter(estimate: ArrayLike, fwhm_px: float) -> NDArray[np.float32]:
     """Smooth each view with a 2D Gaussian, mirrored at the edges so that it keeps its counts.
 
@@ -89,8 +96,9 @@ def smooth_scatter(estimate: ArrayLike, fwhm_px: float) -> NDArray[np.float32]:
     if fwhm_px == 0:
         return views.copy()
     # As matrices, the two filters run several times as fast as scipy's loops.
+    sigma, radius = fwhm_px / FWHM_PER_SIGMA, smoothing_reach(fwhm_px)
     along_z, along_u = (
-        gaussian_filter1d(np.eye(n, dtype=np.float32), fwhm_px / FWHM_PER_SIGMA)
+        gaussian_filter1d(np.eye(n, dtype=np.float32), sigma, radius=radius)
         for n in views.shape[-2:]
     )
     return along_z @ views @ along_u

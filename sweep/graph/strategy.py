@@ -118,4 +118,4 @@ def _reconstructor(
         recon.Collimator(*widths) if block.resolution_modelling else None,
     )
     fwhm_px = block.scatter_fwhm_in_px(*phantom.lengths) if corrects else None
-    return Reconstructor(algorithm, model, fwhm_px)
+    return Reconstructor(algorithm, model, fwhm_px, block.whole_volume)

@@ -49,6 +49,15 @@ class Algorithm:
         """Whether scaling the counts only scales the image."""
         return False
 
+    def axial_spread_px(self, voxel_variance: float) -> float | None:
+        """Say how far, as a sigma, it carries a change from slice to slice beyond the model's blur.
+
+        None stands for any distance, and gets the whole volume. One that gives a number is run on
+        a slab, with the counts from other slices added to its ``scatter``. `voxel_variance` is a
+        typical voxel's value over its sensitivity: the less it is, the more the data hold it.
+        """
+        return None
+
     def each_iterate(
         self, operator: Any, counts: NDArray, scatter: NDArray | None, regions: NDArray | None
     ) -> Iterator[recon.Iterate]:

@@ -20,6 +20,8 @@ class Postfilter:
 
     sources: ClassVar[tuple[str, ...]] = ("sweep/methods/postfilter.py",)
     axes: ClassVar[tuple[str, ...]] = ()
+    tapers: ClassVar[bool] = False
+    """Whether the slices at the end of its reach hardly count, so that a thinner slab serves."""
 
     @property
     def reach_slices(self) -> int:

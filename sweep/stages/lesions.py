@@ -103,15 +103,19 @@ class LesionProjections(Stage):
             arrays |= {f"{name}{index}": a for name, a in self.model.project(site, seed).items()}
         return arrays
 
-    def add_to(self, mean: NDArray[np.float32], amounts: Sequence[float], store: Store) -> None:
-        """Add each lesion, times its amount, to the leading windows that ``mean`` has."""
+    def add_to(
+        self, mean: NDArray[np.float32], rows: range, amounts: Sequence[float], store: Store
+    ) -> None:
+        """Add each lesion, times its amount, to the leading windows and ``rows`` in ``mean``."""
         tallies = []
         for amount, (footprint, tally) in zip(amounts, self._stored(store), strict=True):
-            footprint._replace(patches=footprint.patches[: len(mean)]).add_to(mean, amount)
+            leading = footprint._replace(patches=footprint.patches[: len(mean)])
+            leading.add_to(mean, amount, rows=rows)
             if tally is not None:
                 tallies.append(tally * np.float32(amount))
         if tallies:
-            mean += self.model.setup.expanded(np.sum(tallies, axis=0))[: len(mean)]
+            scatter = self.model.setup.expanded(np.sum(tallies, axis=0))
+            mean += scatter[: len(mean), :, rows.start : rows.stop]
 
     def _stored(self, store: Store) -> Iterator[tuple[simulation.Footprint, NDArray | None]]:
         arrays = store.load(self.name)

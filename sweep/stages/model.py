@@ -2,17 +2,25 @@
 
 import math
 from collections.abc import Hashable
-from functools import lru_cache
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from threading import Lock
+from typing import Any
 
 import numpy as np
 
 import recon
+from recon.geometry import FWHM_PER_SIGMA
 from sweep.store.files import Store
 from sweep.store.keys import Recipe
 
 from .bodies import Body
 from .camera import CameraSetup, Orbit, Uptakes
 from .stage import Arrays, Cost, Stage
+
+KEPT_PROJECTORS_BYTES = 600e6
+_LESS_BLUR_WHEN_ATTENUATED = 0.1
+_keeping = Lock()
 
 
 class CountWeighted(Recipe):
@@ -64,18 +72,59 @@ class SystemModel(Recipe):
     attenuation_scale: float
     collimator: recon.Collimator | None
 
+    @cached_property
+    def blur_sigma_px(self) -> float:
+        """The typical modelled blur of the counts, in the farthest view."""
+        fwhm_mm = self.collimator.fwhm_mm(max(self.orbit.radius_mm)) if self.collimator else 0
+        # Attenuation favours the near side of the body, where the blur is less than on the axis.
+        nearer = 1 - _LESS_BLUR_WHEN_ATTENUATED * min(self.attenuation_scale, 1)
+        return float(nearer * fwhm_mm / FWHM_PER_SIGMA / self.maps.body.grid.voxel_mm)
 
-@lru_cache(maxsize=1)
-def projector(store: Store, model: SystemModel, user: Hashable = None) -> "recon.Projector":
-    """Build a projector, which then serves every case that a worker reconstructs with it.
+    def projector_bytes(self, columns: int, slices: int) -> int:
+        """Estimate what a projector holds, with its plan and its sensitivities."""
+        return columns * len(self.orbit.angles_deg) * (3 * slices + 40)
+
+
+def projector(
+    store: Store, model: SystemModel, user: Hashable = None, slices: range | None = None
+) -> "recon.Projector":
+    """Give the projector of some slices, by default of all. A worker keeps the latest few.
 
     A plug-in names itself as the ``user``, and so cannot change the one that others get.
     """
-    maps = store.load(model.maps.name, "mu_per_cm", "support")
-    scale = np.float32(model.attenuation_scale)
+    slices = slices or range(model.maps.body.grid.shape[0])
+    with _keeping:
+        maps, kept = _maps_and_projectors(store, model, user)
+        if (found := kept.pop(slices, None)) is None:
+            columns = int(maps["support"].sum())
+            room = KEPT_PROJECTORS_BYTES - model.projector_bytes(columns, len(slices))
+            while kept and sum(model.projector_bytes(columns, len(each)) for each in kept) > room:
+                del kept[next(iter(kept))]
+            found = _built(model, maps, slices)
+        kept[slices] = found
+        return found
+
+
+@lru_cache(maxsize=256)
+def volume_totals(store: Store, model: SystemModel, n_subsets: int) -> Any:
+    """Give what slabs need to know of the whole volume's projector."""
+    from recon.algorithms.slab import VolumeTotals
+
+    return VolumeTotals.of(projector(store, model), n_subsets)
+
+
+@lru_cache(maxsize=1)
+def _maps_and_projectors(
+    store: Store, model: SystemModel, user: Hashable
+) -> tuple[dict[str, Any], dict[range, "recon.Projector"]]:
+    return store.load(model.maps.name, "mu_per_cm", "support"), {}
+
+
+def _built(model: SystemModel, maps: dict[str, Any], slices: range) -> "recon.Projector":
+    scale, grid = np.float32(model.attenuation_scale), model.maps.body.grid
     return recon.Projector(
-        model.orbit.geometry(model.maps.body.grid),
-        mu_per_cm=maps["mu_per_cm"] * scale if scale else None,
+        model.orbit.geometry(replace(grid, shape=(len(slices), *grid.shape[1:]))),
+        mu_per_cm=maps["mu_per_cm"][slices.start : slices.stop] * scale if scale else None,
         collimator=model.collimator,
         support=maps["support"],
         threads=1,

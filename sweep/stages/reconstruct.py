@@ -1,7 +1,8 @@
 """From one scan to the slabs that are kept of its iterates."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,9 +14,10 @@ from sweep.methods.algorithm import Algorithm
 from sweep.store.files import Store
 from sweep.store.keys import Recipe
 
+from . import depth
 from .camera import CameraSetup
 from .lesions import LesionProjections
-from .model import SystemModel, projector
+from .model import KEPT_PROJECTORS_BYTES, SystemModel, projector, volume_totals
 from .plugin_algorithm import PluginAlgorithm
 from .scans import PatientScan
 from .sites import PatientSites, zyx
@@ -23,6 +25,7 @@ from .stage import Arrays, Cost, Stage
 
 _ITERATION_S_PER_VOXEL_VIEW = 0.7e-9
 _NOISE_S_PER_BIN = 1.0e-8
+_TYPICAL_TRANSMISSION = 0.2
 
 
 class Reconstructor(Recipe):
@@ -31,6 +34,7 @@ class Reconstructor(Recipe):
     algorithm: Algorithm
     model: SystemModel
     scatter_fwhm_px: float | None
+    whole_volume: bool
 
 
 class Slices(Recipe):
@@ -56,11 +60,17 @@ class ScanVolume(Recipe):
         Where it is read.
     """
 
+    sources = ("sweep/stages/depth.py", "recon/algorithms/slab.py")
+
     scan: PatientScan
     reconstructor: Reconstructor
     regions: PriorRegions | None
     level: float
     read: PatientSites | Slices
+
+    @property
+    def n_slices(self) -> int:
+        return self.scan.setup.body.grid.shape[0]
 
     def inputs(self) -> list[Stage]:
         site_maps = [self.read.site_map] if isinstance(self.read, PatientSites) else []
@@ -68,8 +78,7 @@ class ScanVolume(Recipe):
 
     def slices(self, reach: int, store: Store) -> NDArray[np.intp]:
         """List the slices within reach of those that are read."""
-        read = self.read.indices if isinstance(self.read, Slices) else self.read.draw(store)["z"]
-        distances = np.subtract.outer(np.arange(self.scan.setup.body.grid.shape[0]), read)
+        distances = np.subtract.outer(np.arange(self.n_slices), self._read_slices(store))
         return np.flatnonzero(abs(distances).min(axis=1) <= reach)
 
     def slice_count(self, reach: int) -> int:
@@ -78,19 +87,69 @@ class ScanVolume(Recipe):
             count = len(self.read.indices) + 2 * reach
         else:
             count = self.read.count * (1 + 2 * reach)
-        return min(count, self.scan.setup.body.grid.shape[0])
+        return min(count, self.n_slices)
 
-    def iterates(self, iterations: list[int], store: Store) -> Iterator[tuple[int, Any]]:
-        algorithm, fwhm_px = self.reconstructor.algorithm, self.reconstructor.scatter_fwhm_px
-        windows, scatter = self.scan.windows(store, with_flanks=fwhm_px is not None), None
+    def reconstructed(self, reach: int, store: Store) -> range:
+        """Give the slices to reconstruct, so that those kept serve as the whole volume's do."""
+        read = self._read_slices(store)
+        return depth.slab_around(min(read), max(read), self._margin(reach), self.n_slices)
+
+    def reconstructed_count(self, reach: int) -> int:
+        """Estimate how many `reconstructed` gives."""
+        if isinstance(self.read, Slices):
+            span = max(self.read.indices) - min(self.read.indices) + 1
+        else:  # several lesions spread over their zones, taken as half of the body
+            span = 1 + self.n_slices * (self.read.count - 1) // (2 * self.read.count)
+        return depth.usual_depth(span, self._margin(reach), self.n_slices)
+
+    def iterates(
+        self, iterations: list[int], slab: range, store: Store
+    ) -> Iterator[tuple[int, Any]]:
+        """Reconstruct some slices. Those of an iterate count from the slab's first."""
+        algorithm, model = self.reconstructor.algorithm, self.reconstructor.model
+        fwhm_px, sigma_px = self.reconstructor.scatter_fwhm_px, model.blur_sigma_px
+        smoothing = 0 if fwhm_px is None else simulation.smoothing_reach(fwhm_px)
+        rows = depth.widened(slab, max(smoothing, depth.blur_reach(sigma_px)), self.n_slices)
+        background = self.scan.background(store, rows, with_flanks=fwhm_px is not None)
+
+        drawn = depth.widened(slab, smoothing, self.n_slices)
+        windows = self.scan.recorded(store, background.cut(drawn))
+        counts, scatter = windows[0, :, depth.within(slab, drawn)], None
         if fwhm_px is not None:
             scatter = simulation.smooth_scatter(_tew(self.scan.setup, windows[1:]), fwhm_px)
+            scatter = scatter[:, depth.within(slab, drawn)]
+
         user = algorithm if isinstance(algorithm, PluginAlgorithm) else None
-        operator = projector(store, self.reconstructor.model, user)
+        operator: Any = projector(store, model, user, slab)
+        if len(slab) < self.n_slices:
+            from recon.algorithms.slab import SlabProjector
+
+            primary = background.windows[0]
+            if fwhm_px is not None:
+                primary = np.maximum(primary - _tew(self.scan.setup, background.windows[1:]), 0)
+            outside = depth.counts_from_outside(primary, rows, slab, sigma_px)
+            scatter = outside if scatter is None else scatter + outside
+            inside = float(counts.sum(dtype=np.float64))
+            share = inside / (inside + np.delete(background.row_counts, slab).sum() or 1)
+            operator = SlabProjector(operator, partial(volume_totals, store, model), share)
         regions = self._region_labels(store)
-        return algorithm.iterates(
-            operator, windows[0], iterations, scatter=scatter, regions=regions
-        )
+        regions = None if regions is None else regions[slab.start : slab.stop]
+        return algorithm.iterates(operator, counts, iterations, scatter=scatter, regions=regions)
+
+    def _read_slices(self, store: Store) -> Sequence[int]:
+        if isinstance(self.read, Slices):
+            return self.read.indices
+        return self.read.draw(store)["z"].tolist()
+
+    def _margin(self, reach: int) -> int:
+        setup, model = self.scan.setup, self.reconstructor.model
+        counts = self.scan.counts / self.level
+        sensitivity = _TYPICAL_TRANSMISSION * len(setup.orbit.angles_deg)
+        voxel_variance = counts / (setup.columns * setup.body.whole.shape[0]) / sensitivity**2
+        spread_px = self.reconstructor.algorithm.axial_spread_px(voxel_variance)
+        if spread_px is None or self.reconstructor.whole_volume:
+            return self.n_slices
+        return depth.margin_slices(math.hypot(model.blur_sigma_px, spread_px), reach, counts)
 
     def _region_labels(self, store: Store) -> NDArray[np.int32] | None:
         if self.regions is None:
@@ -125,26 +184,49 @@ class Slab(Stage):
     def inputs(self) -> Iterable[Stage]:
         return self.volume.inputs()
 
+    def locality(self, store: Store) -> tuple[str, int, int]:
+        """Give a key that sorts the slabs that share a projector next to each other."""
+        slab = self.volume.reconstructed(self.reach, store)
+        return self.volume.reconstructor.model.key, len(slab), slab.start
+
     @classmethod
     def batch_cost(cls, stages: Sequence[Self]) -> Cost:
-        volume, iterations = stages[0].volume, max(slab.iteration for slab in stages)
+        volume, last = stages[0].volume, dict[int, int]()
         setup, tissues = volume.scan.setup, 1 + len(volume.scan.emission.varying)
+        for reach in {slab.reach for slab in stages}:
+            slices = volume.reconstructed_count(reach)
+            iterations = (slab.iteration for slab in stages if slab.reach == reach)
+            last[slices] = max(last.get(slices, 0), *iterations)
+        iteration_s = setup.voxel_views * _ITERATION_S_PER_VOXEL_VIEW
+        noise_s = setup.bins * _NOISE_S_PER_BIN
+        size = partial(volume.reconstructor.model.projector_bytes, setup.columns)
+        projectors = sum(
+            size(n) * depth.slab_count(n, volume.n_slices) for n in {*last, volume.n_slices}
+        )
+        # The resident bytes include one projector of the whole volume.
+        more_projectors = max(min(projectors, KEPT_PROJECTORS_BYTES) - size(volume.n_slices), 0)
         return Cost(
-            iterations * setup.voxel_views * _ITERATION_S_PER_VOXEL_VIEW
-            + setup.bins * _NOISE_S_PER_BIN,
+            sum((last[n] * iteration_s + noise_s) * n / volume.n_slices for n in last),
             4 * setup.columns * sum(volume.slice_count(slab.reach) for slab in stages),
-            setup.resident_bytes + 8 * tissues * setup.bins,
+            setup.resident_bytes + more_projectors + 8 * tissues * setup.bins,
             reconstructions=1,
         )
 
     @classmethod
     def compute_batch(cls, stages: Sequence[Self], store: Store) -> Iterator[tuple[Self, Arrays]]:
-        volume, iterations = stages[0].volume, sorted({slab.iteration for slab in stages})
-        for iteration, iterate in volume.iterates(iterations, store):
-            for slab in (slab for slab in stages if slab.iteration == iteration):
-                kept = volume.slices(slab.reach, store)
-                values = iterate.slices(kept) / np.float32(volume.level)
-                yield slab, {"slices": kept, "values": values}
+        volume, reaches = stages[0].volume, sorted({slab.reach for slab in stages})
+        kept = {reach: volume.slices(reach, store) for reach in reaches}
+        needed = {reach: volume.reconstructed(reach, store) for reach in reaches}
+        # A slab never comes from a deeper one's reconstruction: it would depend on the grid.
+        for slices in dict.fromkeys(needed.values()):
+            slabs = [slab for slab in stages if needed[slab.reach] == slices]
+            iterations = sorted({slab.iteration for slab in slabs})
+            for iteration, iterate in volume.iterates(iterations, slices, store):
+                for slab in (slab for slab in slabs if slab.iteration == iteration):
+                    values = iterate.slices(kept[slab.reach] - slices.start) / np.float32(
+                        volume.level
+                    )
+                    yield slab, {"slices": kept[slab.reach], "values": values}
 
 
 def _tew(setup: CameraSetup, flanks: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -13,7 +13,7 @@ from .camera import CameraSetup
 from .lesions import LesionProjections
 from .patients import UptakeLaw
 from .stage import Stage
-from .tissues import Emission
+from .tissues import Emission, MeanCounts
 
 
 class PatientScan(Recipe):
@@ -49,10 +49,23 @@ class PatientScan(Recipe):
 
     def windows(self, store: Store, *, with_flanks: bool) -> NDArray[np.float32]:
         """Give ``(window, view, z, u)``: the summed photopeaks, and then perhaps their flanks."""
-        uptakes, wanted = self.uptakes(), slice(None if with_flanks else 1)
-        mean, scale = self.emission.mean(store, uptakes, self.counts, wanted)
+        rows = range(self.setup.body.grid.shape[0])
+        return self.recorded(store, self.background(store, rows, with_flanks=with_flanks))
+
+    def background(self, store: Store, rows: range, *, with_flanks: bool) -> MeanCounts:
+        """Give some rows without lesions or noise, which both scans of a pair share."""
+        wanted = slice(None if with_flanks else 1)
+        return self.emission.mean(store, self.uptakes(), self.counts, wanted, rows)
+
+    def recorded(self, store: Store, background: MeanCounts) -> NDArray[np.float32]:
+        """Add the lesions and the noise to a background, which is left as it is."""
+        mean, rows = background.windows, background.rows
         if self.lesions:
-            unit = self.lesions.model.unit_concentration(uptakes)
-            self.lesions.add_to(mean, [scale * (c * unit) for c in self.contrasts], store)
-        # A bin's draw depends on its index alone, so leaving out the flanks changes no count.
-        return mean if self.noise is None else simulation.poisson(mean, self.noise)
+            unit = self.lesions.model.unit_concentration(self.uptakes())
+            amounts = [background.scale * (c * unit) for c in self.contrasts]
+            self.lesions.add_to(mean := mean.copy(), rows, amounts, store)
+        if self.noise is None:
+            return mean
+        # A bin's draw depends on its index alone, so leaving out flanks or rows changes no count.
+        n_rows = len(background.row_counts)
+        return simulation.poisson(mean, self.noise, first_row=rows.start, n_rows=n_rows)

@@ -131,9 +131,10 @@ class SeriesFiles(Recipe):
         cls, series: Series, iteration: int, postfilter: Postfilter | PluginFilter, whole: bool
     ) -> "SeriesFiles":
         """Give those from which the filtered slices that are read come, or all if ``whole``."""
-        reach = _LEAST_REACH
-        # In doubling steps, so that most filters share one slab whatever else the grid holds.
-        while reach < postfilter.reach_slices:
+        reach, tapers = _LEAST_REACH, isinstance(postfilter, Postfilter) and postfilter.tapers
+        # In doubling steps, so that most filters share one slab whatever else the grid holds. The
+        # outer slices of a slab are the least exact, and serve only a filter that tapers.
+        while reach < postfilter.reach_slices * (1 if tapers else 2):
             reach *= 2
         plugin = postfilter if isinstance(postfilter, PluginFilter) else None
         return cls(

@@ -13,6 +13,7 @@ from sweep.store.files import Store
 from sweep.store.keys import Recipe
 
 from .camera import S_PER_PHOTON, CameraSetup, Uptakes, monte_carlo
+from .depth import within
 from .stage import Arrays, Cost, Stage
 from .user_projections import UserProjections
 
@@ -118,27 +119,46 @@ class Emission(Recipe):
         return [self.fixed, *self.varying.values()]
 
     def mean(
-        self, store: Store, uptakes: Mapping[str, float], counts: float, windows: slice
-    ) -> tuple[NDArray[np.float32], float]:
-        """Give ``(window, view, z, u)`` with so many photopeak counts from the whole phantom.
-
-        The second value is the factor by which that scaled the projections of any concentration.
-        """
+        self, store: Store, uptakes: Mapping[str, float], counts: float, windows: slice, rows: range
+    ) -> "MeanCounts":
+        """Give some windows and rows, with so many photopeak counts from the whole phantom."""
         parts = _loaded(store, self)
         weights = np.array([1.0, *(uptakes[name] for name in self.varying)])
-        recorded = float((weights * parts.counts).sum())
-        if not recorded > 0:
+        by_row = (weights * parts.row_counts.T).sum(axis=1)
+        if not (recorded := float(by_row.sum())) > 0:
             raise ValueError("the photopeaks record no counts; check phantom.uptake and windows.")
         cropped, whole = (weights * parts.totals.T).sum(axis=1)
         scale = float(counts / (recorded / (cropped / whole)))
         factors = (scale * weights).astype(np.float32)
+        wanted = parts.windows[:, windows, :, rows.start : rows.stop]
         # Not through BLAS, whose rounding may depend on its number of threads.
-        return np.einsum("t,t...->...", factors, parts.windows[:, windows]), scale
+        return MeanCounts(np.einsum("t,t...->...", factors, wanted), rows, scale * by_row, scale)
+
+
+class MeanCounts(NamedTuple):
+    """Noise-free ``windows`` of shape ``(window, view, z, u)``, over some ``rows``.
+
+    Attributes
+    ----------
+    row_counts : ndarray
+        The photopeak counts in each of all the detector's rows.
+    scale : float
+        The factor by which the projections of any concentration were scaled.
+    """
+
+    windows: NDArray[np.float32]
+    rows: range
+    row_counts: NDArray[np.float64]
+    scale: float
+
+    def cut(self, rows: range) -> "MeanCounts":
+        """Keep only some of its rows."""
+        return self._replace(windows=self.windows[:, :, within(rows, self.rows)], rows=rows)
 
 
 class _Parts(NamedTuple):
     windows: NDArray[np.float32]
-    counts: NDArray[np.float64]
+    row_counts: NDArray[np.float64]
     totals: NDArray[np.float64]
 
 
@@ -147,7 +167,7 @@ def _loaded(store: Store, emission: Emission) -> _Parts:
     stored = [store.load(part.name) for part in emission.parts]
     totals = np.array([arrays["totals"] for arrays in stored])
     windows = np.stack([_with_scatter(emission.setup, arrays) for arrays in stored])
-    return _Parts(windows, np.array([each[0].sum(dtype=np.float64) for each in windows]), totals)
+    return _Parts(windows, windows[:, 0].sum(axis=(1, 3), dtype=np.float64), totals)
 
 
 def _with_scatter(setup: CameraSetup, arrays: dict[str, NDArray]) -> NDArray[np.float32]:

@@ -55,6 +55,7 @@ class Reconstruction(Section):
     scatter_correction: bool = True
     scatter_fwhm_px: Fwhm | None = None
     scatter_fwhm_mm: Annotated[NonNegative, Field(le=500)] | None = None
+    whole_volume: bool = False
     postfilter: Annotated[str | Plugin, built_in_or_plugin("postfilter")] = "gaussian"
     fwhm_mm: Annotated[NonNegative, Field(le=200)] | None = None
     iteration: Axis[Iteration] | None = None

@@ -18,5 +18,8 @@ class Osem(Algorithm):
     def follows_scale(self) -> bool:
         return True
 
+    def axial_spread_px(self, voxel_variance: float) -> float:
+        return 0.0
+
     def each_iterate(self, operator: Any, counts: Any, scatter: Any, regions: Any) -> Iterator[Any]:
         return recon.osem_iterates(operator, counts, subsets=self.subsets, scatter=scatter)

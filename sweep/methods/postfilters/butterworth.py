@@ -12,6 +12,7 @@ from sweep.methods.postfilter import Postfilter
 @dataclass(frozen=True)
 class ButterworthPostfilter(Postfilter):
     sources = (*Postfilter.sources, "recon/filters.py")
+    tapers = True
 
     cutoff_cycles_per_px: Annotated[float, Field(ge=0.02, le=0.5)] = 0.25
     order: Annotated[float, Field(ge=1, le=20)] = 5.0

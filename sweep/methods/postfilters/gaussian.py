@@ -11,6 +11,7 @@ from sweep.methods.postfilter import Postfilter
 class GaussianPostfilter(Postfilter):
     sources = (*Postfilter.sources, "recon/filters.py")
     axes = ("fwhm",)
+    tapers = True
 
     fwhm_px: float
 

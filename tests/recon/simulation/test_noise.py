@@ -50,3 +50,11 @@ def test_a_bin_does_not_depend_on_the_others():
 def test_bad_input_is_named(mean, seed, name):
     with pytest.raises(ValueError, match=f"{name} must"):
         poisson([1, mean], seed)
+
+
+def test_some_rows_get_the_counts_that_the_whole_detector_has_there():
+    mean = np.random.default_rng(0).uniform(0, 200, (2, 3, 20, 7))
+    some = poisson(mean[:, :, 5:16], 4, first_row=5, n_rows=20)
+    np.testing.assert_array_equal(some, poisson(mean, 4)[:, :, 5:16])
+    with pytest.raises(ValueError, match="fit into n_rows = 20 from first_row = 10"):
+        poisson(mean[:, :, 5:16], 4, first_row=10, n_rows=20)
