@@ -27,9 +27,10 @@ def margin_slices(sigma_px: float, filter_reach: int, counts: float) -> int:
 
 def slab_around(first: int, last: int, margin: int, n_slices: int) -> range:
     """Give the slices to reconstruct for those from ``first`` to ``last``."""
-    start = max(first - margin, 0) // _STEP * _STEP
-    depth = math.ceil((min(last + margin + 1, n_slices) - start) / _VECTOR) * _VECTOR
-    start = max(min(start, n_slices - depth), 0)
+    low, high = max(first - margin, 0), min(last + margin + 1, n_slices)
+    depth = math.ceil((high - low + low % _STEP) / _VECTOR) * _VECTOR
+    step = 2 * _STEP if high - low + low % (2 * _STEP) <= depth else _STEP
+    start = max(min(low - low % step, n_slices - depth), 0)
     return range(start, min(start + depth, n_slices))
 
 

@@ -88,7 +88,7 @@ class SystemModel(Recipe):
 def projector(
     store: Store, model: SystemModel, user: Hashable = None, slices: range | None = None
 ) -> "recon.Projector":
-    """Give the projector of some slices, by default of all. A worker keeps the latest few.
+    """Give the projector of some slices, by default of all. A worker keeps several.
 
     A plug-in names itself as the ``user``, and so cannot change the one that others get.
     """
@@ -99,7 +99,9 @@ def projector(
             columns = int(maps["support"].sum())
             room = KEPT_PROJECTORS_BYTES - model.projector_bytes(columns, len(slices))
             while kept and sum(model.projector_bytes(columns, len(each)) for each in kept) > room:
-                del kept[next(iter(kept))]
+                # Blocks go through the places in turn, so the latest is the last to be needed again.
+                others = [each for each in kept if len(each) != len(slices)]
+                del kept[others[0] if others else next(reversed(kept))]
             found = _built(model, maps, slices)
         kept[slices] = found
         return found

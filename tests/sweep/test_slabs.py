@@ -53,7 +53,7 @@ def prepared(tmp_path_factory):
     def prepare(study):
         plan = sweep.plan(study, folder)
         plan.store.create()
-        series = cases_of(plan).test.present
+        series = cases_of(plan).test.present.series
         for stage in series.volumes[0].inputs():
             if not plan.store.path(stage.name).exists():
                 make_here(stage, plan.store)
