@@ -24,7 +24,7 @@ class VolumeTotals(NamedTuple):
     @classmethod
     def of(cls, projector: Any, n_subsets: int) -> Self:
         whole = split(projector.fused(), n_subsets)
-        return cls(whole.total_sensitivity, tuple(map(whole.largest_shares.get, whole.subsets)))
+        return cls(whole.total_sensitivity, tuple(whole.largest_shares.values()))
 
 
 @dataclass(frozen=True, eq=False)

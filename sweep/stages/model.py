@@ -99,7 +99,7 @@ def projector(
             columns = int(maps["support"].sum())
             room = KEPT_PROJECTORS_BYTES - model.projector_bytes(columns, len(slices))
             while kept and sum(model.projector_bytes(columns, len(each)) for each in kept) > room:
-                # Blocks go through the places in turn, so the latest is the last to be needed again.
+                # Blocks go through the places in turn, so the latest is needed again last.
                 others = [each for each in kept if len(each) != len(slices)]
                 del kept[others[0] if others else next(reversed(kept))]
             found = _built(model, maps, slices)

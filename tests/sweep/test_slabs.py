@@ -20,7 +20,7 @@ from tests.sweep.support import cases_of, make_here
 
 LIMIT = 0.02  # of the noise's SD; the promise is 0.03
 RBI = {"algorithm": "rbi", "subsets": 12}
-MAP = {"algorithm": "depierro", "prior": "O+L", "subsets": [12, 3, 1], "beta": 0.5}
+MAP = {"algorithm": "depierro", "prior": "O+L", "subsets": [12, 3, 1], "beta": 0.1}
 PELVIS = {"phantom.slices": None, "acquisition.matrix": 64}
 THORAX = PELVIS | {
     "phantom": {"name": "thorax"},
@@ -106,7 +106,7 @@ def largest_difference(series, store, iterations, slices):
                 slab, whole, mean = (postfilter.slices(each, z) * body[z] for each in iterates)
                 off, noise = (np.linalg.norm(each - whole, axis=(1, 2)) for each in (slab, mean))
                 worst = max(worst, (off / noise).max())
-    assert len(present.reconstructed(7, store)) < present.n_slices
+    assert len(present.reconstructed(7, store)) < present.n_slices, "no slab was compared"
     return worst
 
 
@@ -117,7 +117,7 @@ def largest_difference(series, store, iterations, slices):
         (PELVIS, RBI | {"attenuation_correction": False}),
         (PELVIS, RBI | {"resolution_modelling": False}),
         (PELVIS, {"resolution_scale": 1.5}),
-        (PELVIS, MAP | {"resolution_modelling": False, "beta": 20}),
+        (PELVIS, MAP | {"resolution_modelling": False, "beta": 1}),
         (PELVIS | {"phantom.slices": [10, 55]}, RBI),
         (THORAX, {"scatter_fwhm_px": 9}),
         (THORAX, RBI | {"scatter_correction": False}),
