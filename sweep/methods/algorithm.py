@@ -16,6 +16,8 @@ EM_SOURCES = (
     *(f"recon/algorithms/{name}.py" for name in ("em", "protocol", "steps", "subsets")),
     *(f"recon/{name}.py" for name in ("_jit", "_layout", "projection/columns")),
 )
+# So many steps without a prior leave next to nothing of the start, even with scatter.
+SUBSETS_TO_FORGET_START = 6
 
 
 class Algorithm:
@@ -47,6 +49,11 @@ class Algorithm:
     @property
     def follows_scale(self) -> bool:
         """Whether scaling the counts only scales the image."""
+        return False
+
+    @property
+    def forgets_start(self) -> bool:
+        """Whether its first iterate hardly depends on the value of the uniform start."""
         return False
 
     def axial_spread_px(self, voxel_variance: float) -> float | None:

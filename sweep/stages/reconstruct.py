@@ -22,6 +22,7 @@ from .plugin_algorithm import PluginAlgorithm
 from .scans import PatientScan
 from .sites import PatientSites, zyx
 from .stage import Arrays, Cost, Stage
+from .tissues import MeanCounts
 
 _ITERATION_S_PER_VOXEL_VIEW = 0.7e-9
 _NOISE_S_PER_BIN = 1.0e-8
@@ -107,9 +108,10 @@ class ScanVolume(Recipe):
     ) -> Iterator[tuple[int, Any]]:
         """Reconstruct some slices. Those of an iterate count from the slab's first."""
         algorithm, model = self.reconstructor.algorithm, self.reconstructor.model
-        fwhm_px, sigma_px = self.reconstructor.scatter_fwhm_px, model.blur_sigma_px
+        fwhm_px = self.reconstructor.scatter_fwhm_px
         smoothing = 0 if fwhm_px is None else simulation.smoothing_reach(fwhm_px)
-        rows = depth.widened(slab, max(smoothing, depth.blur_reach(sigma_px)), self.n_slices)
+        beyond = max(smoothing, depth.blur_reach(model.blur_sigma_px))
+        rows = depth.widened(slab, beyond, self.n_slices)
         background = self.scan.background(store, rows, with_flanks=fwhm_px is not None)
 
         drawn = depth.widened(slab, smoothing, self.n_slices)
@@ -124,17 +126,31 @@ class ScanVolume(Recipe):
         if len(slab) < self.n_slices:
             from recon.algorithms.slab import SlabProjector
 
-            primary = background.windows[0]
-            if fwhm_px is not None:
-                primary = np.maximum(primary - _tew(self.scan.setup, background.windows[1:]), 0)
-            outside = depth.counts_from_outside(primary, rows, slab, sigma_px)
+            outside = self._counts_from_outside(background, slab)
             scatter = outside if scatter is None else scatter + outside
-            inside = float(counts.sum(dtype=np.float64))
-            share = inside / (inside + np.delete(background.row_counts, slab).sum() or 1)
+            share = self._count_share(counts, background, slab, store)
             operator = SlabProjector(operator, partial(volume_totals, store, model), share)
         regions = self._region_labels(store)
         regions = None if regions is None else regions[slab.start : slab.stop]
         return algorithm.iterates(operator, counts, iterations, scatter=scatter, regions=regions)
+
+    def _counts_from_outside(self, background: MeanCounts, slab: range) -> NDArray[np.float32]:
+        modelled = background.windows[0]
+        if self.reconstructor.scatter_fwhm_px is not None:
+            modelled = np.maximum(modelled - _tew(self.scan.setup, background.windows[1:]), 0)
+        sigma_px = self.reconstructor.model.blur_sigma_px
+        return depth.counts_from_outside(modelled, background.rows, slab, sigma_px)
+
+    def _count_share(
+        self, counts: NDArray[np.float32], background: MeanCounts, slab: range, store: Store
+    ) -> float:
+        """Give a slab's share of the scan's counts, whose total sets the uniform start."""
+        inside = float(counts.sum(dtype=np.float64))
+        if self.reconstructor.algorithm.forgets_start:
+            total = inside + np.delete(background.row_counts, slab).sum()
+        else:  # even the noise of the total shows in the image
+            total = self.scan.windows(store, with_flanks=False).sum(dtype=np.float64)
+        return inside / (float(total) or 1)
 
     def _read_slices(self, store: Store) -> Sequence[int]:
         if isinstance(self.read, Slices):

@@ -120,6 +120,7 @@ def largest_difference(series, store, iterations, slices):
         (PELVIS, MAP | {"resolution_modelling": False, "beta": 1}),
         (PELVIS | {"phantom.slices": [10, 55]}, RBI),
         (THORAX, {"scatter_fwhm_px": 9}),
+        (THORAX, {"subsets": 1}),
         (THORAX, RBI | {"scatter_correction": False}),
         (THORAX | {"population.lesions_per_patient": 2}, MAP),
     ],

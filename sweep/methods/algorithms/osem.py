@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import recon
-from sweep.methods.algorithm import EM_SOURCES, Algorithm
+from sweep.methods.algorithm import EM_SOURCES, SUBSETS_TO_FORGET_START, Algorithm
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,10 @@ class Osem(Algorithm):
     @property
     def follows_scale(self) -> bool:
         return True
+
+    @property
+    def forgets_start(self) -> bool:
+        return self.subsets[0] >= SUBSETS_TO_FORGET_START
 
     def axial_spread_px(self, voxel_variance: float) -> float:
         return 0.0
