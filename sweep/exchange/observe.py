@@ -16,7 +16,7 @@ from sweep.store.keys import versions
 from . import alignment, stacks
 from .reading import chosen_observers, read_images
 from .scoring import Scores
-from .stacks import Stack, Stacks, Strategy
+from .stacks import Stack, Stacks, StrategyStacks
 from .truth import Table, Truth, read_truth
 
 _RADIUS_PX = 5.0
@@ -126,7 +126,7 @@ def check_new_file(path: Path, argument: str) -> None:
         raise ValueError(f"{argument}: {path.parent} is no folder to write in; choose another.")
 
 
-def _inspect(strategies: list[Strategy], truth: Truth, check: bool) -> NDArray[np.bool_]:
+def _inspect(strategies: list[StrategyStacks], truth: Truth, check: bool) -> NDArray[np.bool_]:
     """Check every stack before any is read, and give the pixels that vary in all of them."""
     varying: list[NDArray[np.bool_]] = []
     for strategy in strategies:

@@ -21,7 +21,7 @@ Stacks = Stack | Sequence[Stack] | Mapping[str, Stack]
 Images = NDArray[np.float32]
 
 
-class Strategy(NamedTuple):
+class StrategyStacks(NamedTuple):
     """One way of making the images. Files are read on demand, so one stack is in memory at once."""
 
     name: str
@@ -47,13 +47,13 @@ class Strategy(NamedTuple):
         )
 
 
-def strategies(images: Stacks, backgrounds: Stacks | None) -> list[Strategy]:
+def strategies(images: Stacks, backgrounds: Stacks | None) -> list[StrategyStacks]:
     """Name the stacks, and give each its own backgrounds: by name, or else in order."""
     named = dict(images) if isinstance(images, Mapping) else named_by_file(_listed(images))
     if not named:
         raise ValueError("images is empty; give at least one stack.")
     if backgrounds is None:
-        return [Strategy(str(name), stack, None) for name, stack in named.items()]
+        return [StrategyStacks(str(name), stack, None) for name, stack in named.items()]
     if isinstance(backgrounds, Mapping):
         backgrounds = [backgrounds[name] for name in named if name in backgrounds]
     if len(listed := _listed(backgrounds)) != len(named):
@@ -61,7 +61,9 @@ def strategies(images: Stacks, backgrounds: Stacks | None) -> list[Strategy]:
             f"backgrounds has a stack for {len(listed)} of {', '.join(map(str, named))}; give each "
             "its own, as a noise-free image depends on how it was made."
         )
-    return [Strategy(str(name), named[name], own) for name, own in zip(named, listed, strict=True)]
+    return [
+        StrategyStacks(str(name), named[name], own) for name, own in zip(named, listed, strict=True)
+    ]
 
 
 def named_by_file(stacks: Sequence[Stack]) -> dict[str, Stack]:
