@@ -11,6 +11,8 @@ from typing import Any
 import numba
 import platformdirs
 
+from recon._layout import LANES
+
 # Threads may import modules with kernels at the same time, and numba's settings are global.
 _decorating = Lock()
 
@@ -24,13 +26,39 @@ def _cache_folder() -> str:
     return str(Path(root, digest[:16]))
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first use, without bounds checks: only a checking wrapper may call the result."""
     # numba reads its cache folder while it decorates, so other packages keep theirs.
     config: Any = numba.config
     with _decorating:
         others, config.CACHE_DIR = config.CACHE_DIR, _cache_folder()
         try:
-            return numba.njit(nogil=True, fastmath=True, error_model="numpy", cache=True)(function)
+            options = {"nogil": True, "fastmath": True, "cache": True} | options
+            return numba.njit(error_model="numpy", **options)(function)
         finally:
             config.CACHE_DIR = others
+
+
+def lean_kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile a kernel that neither makes nor returns arrays, and so need not count references."""
+    return kernel(function, _nrt=False, **options)
+
+
+def for_each_length(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile a lean kernel whose first argument is a column's length, for kernels to call.
+
+    The shortest lengths get copies in which it is a constant, which removes the loops along z.
+    """
+    inlined = lean_kernel(function, forceinline=True, cache=False)
+
+    def choose(length: int, *others: Any) -> None:
+        if length == LANES:
+            inlined(LANES, *others)
+        elif length == 2 * LANES:
+            inlined(2 * LANES, *others)
+        else:
+            inlined(length, *others)
+
+    # numba cannot cache a closure over a kernel; the callers' caches hold its code.
+    choose.__qualname__ = f"{function.__qualname__}_by_length"
+    return lean_kernel(choose, cache=False)

@@ -95,6 +95,17 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Keep LLVM from unrolling a loop of unknown length, which costs a short loop a fifth more."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        # This emits no instruction, but counts as a call, and loops with calls are left alone.
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), emit
+
+
+@intrinsic
 def splat(_: Any, number: Any) -> Any:
     """Repeat a number in every lane."""
     return _vector(number), lambda *call: _vectors(*call)[0]

@@ -130,14 +130,13 @@ def _update(
     has_all_views: bool,
 ) -> None:
     """Take the non-negative root of ``a x^2 + b x - e``, in the form that does not cancel."""
-    for i in range(back.shape[0]):
-        for j in range(back.shape[1]):
-            f, s = image[i, j], sensitivity[i, j]
-            a = _FOUR * beta * weights[i, j]
-            b = s - _TWO * beta * (weights[i, j] * f + totals[i, j])
-            e = f * back[i, j]
-            half_sum = (abs(b) + np.sqrt(b * b + _FOUR * a * e)) / _TWO
-            root = (e if b > 0 else half_sum) / (half_sum if b > 0 else a)
-            # A voxel that no view at all sees follows the prior alone.
-            moves = (s > NEGLIGIBLE) | (has_all_views & (a > 0))
-            back[i, j] = flushed(root) if moves else f
+    for i in range(back.size):
+        f, s = image.flat[i], sensitivity.flat[i]
+        a = _FOUR * beta * weights.flat[i]
+        b = s - _TWO * beta * (weights.flat[i] * f + totals.flat[i])
+        e = f * back.flat[i]
+        half_sum = (abs(b) + np.sqrt(b * b + _FOUR * a * e)) / _TWO
+        root = (e if b > 0 else half_sum) / (half_sum if b > 0 else a)
+        # A voxel that no view at all sees follows the prior alone.
+        moves = (s > NEGLIGIBLE) | (has_all_views & (a > 0))
+        back.flat[i] = flushed(root) if moves else f

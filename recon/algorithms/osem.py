@@ -96,7 +96,6 @@ def osem_iterates(
 
 @kernel
 def _update(back: Floats, image: Floats, sensitivity: Floats) -> None:
-    for i in range(back.shape[0]):
-        for j in range(back.shape[1]):
-            f, s = image[i, j], sensitivity[i, j]
-            back[i, j] = flushed(f * back[i, j] / s) if s > NEGLIGIBLE else f
+    for i in range(back.size):
+        f, s = image.flat[i], sensitivity.flat[i]
+        back.flat[i] = flushed(f * back.flat[i] / s) if s > NEGLIGIBLE else f

@@ -92,9 +92,8 @@ def rbi_iterates(
 def _update(
     back: Floats, image: Floats, sensitivity: Floats, whole: Floats, largest_share: np.float32
 ) -> None:
-    for i in range(back.shape[0]):
-        for j in range(back.shape[1]):
-            f, s = image[i, j], sensitivity[i, j]
-            # Where some views miss the voxel its share can be larger: cap the step at OSEM's.
-            slack = max(largest_share * whole[i, j] - s, ZERO)
-            back[i, j] = flushed(f * (slack + back[i, j]) / (slack + s)) if s > NEGLIGIBLE else f
+    for i in range(back.size):
+        f, s = image.flat[i], sensitivity.flat[i]
+        # Where some views miss the voxel its share can be larger: cap the step at OSEM's.
+        slack = max(largest_share * whole.flat[i] - s, ZERO)
+        back.flat[i] = flushed(f * (slack + back.flat[i]) / (slack + s)) if s > NEGLIGIBLE else f

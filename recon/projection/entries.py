@@ -119,7 +119,8 @@ def _trim_blurs(entries: Records, rungs: Records) -> None:
     for index in range(len(rungs) - 1, 0, -1):
         rung = rungs[index]
         if rung.end_entry > rung.first_entry:
-            low = min(low, entries[rung.first_entry].row)
+            # The room below a row's slices lies in the row before.
+            low = min(low, entries[rung.first_entry].row - 1)
             high = max(high, entries[rung.end_entry - 1].row + 2)
         if rung.end_entry:
             low = rung.first_row = max(low - rung.tap_distance, first_row)

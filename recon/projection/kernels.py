@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recon._jit import kernel
+from recon._jit import for_each_length, lean_kernel
 from recon._layout import LANES, SMALLEST_MEAN, Floats
-from recon._simd import if_greater, load, prefetch, splat, store
+from recon._simd import if_greater, keep_rolled, load, prefetch, splat, store
 from recon.projection.attenuation import CLEAR
+from recon.projection.entries import Records
 from recon.projection.plan import Plan
 
 Views = NDArray[np.intp]
 Transmission = NDArray[np.uint16]
 
-# How early columns are fetched from the outer caches, and transmission from memory.
-_ENTRIES_AHEAD, _SLOTS_AHEAD = 8, 20
+# How early columns are fetched from the outer caches, and entries and transmissions from memory.
+_COLUMNS_AHEAD, _ENTRIES_AHEAD, _TRANSMISSIONS_AHEAD = 8, 100, 2560
 
 
-@kernel
+@lean_kernel
 def forward(
     plan: Plan, transmission: Transmission, views: Views, planes: Floats, image: Floats, out: Floats
 ) -> None:
@@ -31,7 +32,7 @@ def forward(
         _project(plan, transmission, view, planes, image, out[index])
 
 
-@kernel
+@lean_kernel
 def adjoint(
     plan: Plan, transmission: Transmission, views: Views, planes: Floats, data: Floats, out: Floats
 ) -> None:
@@ -40,7 +41,7 @@ def adjoint(
         _back_project(plan, transmission, view, planes, data[index % len(data)], out)
 
 
-@kernel
+@lean_kernel
 def adjoint_of_ratio(
     plan: Plan,
     transmission: Transmission,
@@ -67,7 +68,7 @@ def adjoint_of_ratio(
             _back_project(plan, transmission, batch[index], planes, ratios[index], out)
 
 
-@kernel
+@lean_kernel
 def _project(
     plan: Plan, transmission: Transmission, view: int, planes: Floats, image: Floats, out: Floats
 ) -> None:
@@ -77,32 +78,19 @@ def _project(
     _clear(plan, view, planes)
     for index in range(plan.top_rung[view], -1, -1):
         rung, plane = plan.rungs[view, index], planes[index % 2]
-        for number in range(rung.first_entry, rung.end_entry, 2):
-            row = entries[number].row * stride + plan.z_start
-            column_a, slot_a, low_a, high_a = _unpack(entries, number, length)
-            column_b, slot_b, low_b, high_b = _unpack(entries, number + 1, length)
-            next_a, next_b, next_slots = _coming(entries, number, length)
-            for z in range(0, length, LANES):
-                prefetch(image, next_a + z)
-                prefetch(image, next_b + z)
-                prefetch(transmission, next_slots + 2 * z)
-                a = load(image, column_a + z) * load(transmission, slot_a + z)
-                b = load(image, column_b + z) * load(transmission, slot_b + z)
-                low, high = load(plane, row + z), load(plane, row + stride + z)
-                store(plane, row + z, low + low_a * a + low_b * b)
-                store(plane, row + stride + z, high + high_a * a + high_b * b)
+        _add_to_plane(length, entries, rung, transmission, image, plane)
         if index:
             _blur(plane, rung, plan.open_cells, planes[(index - 1) % 2])
     first, end = plan.rungs[view, 0].first_row, plan.rungs[view, 0].end_row
     for u in range(len(out)):
         row = u + plan.u_start
         for z in range(0, length, LANES):
-            at = row * stride + plan.z_start + z
+            at = row * stride + z
             total = load(planes, at) if first <= row < end else splat(0)
             store(out, u * length + z, total * (1 / CLEAR))
 
 
-@kernel
+@lean_kernel
 def _back_project(
     plan: Plan, transmission: Transmission, view: int, planes: Floats, data: Floats, out: Floats
 ) -> None:
@@ -114,43 +102,93 @@ def _back_project(
     for row in range(max(first, plan.u_start), min(end, plan.u_start + len(data))):
         for z in range(0, length, LANES):
             value = load(data, (row - plan.u_start) * length + z)
-            store(planes, row * stride + plan.z_start + z, value * (1 / CLEAR))
+            store(planes, row * stride + z, value * (1 / CLEAR))
     for index in range(plan.top_rung[view] + 1):
         rung, plane = plan.rungs[view, index], planes[index % 2]
         if index:
             _blur(planes[(index - 1) % 2], rung, plan.open_cells, plane)
-        for number in range(rung.first_entry, rung.end_entry, 2):
-            row = entries[number].row * stride + plan.z_start
-            column_a, slot_a, low_a, high_a = _unpack(entries, number, length)
-            column_b, slot_b, low_b, high_b = _unpack(entries, number + 1, length)
-            next_a, next_b, next_slots = _coming(entries, number, length)
-            for z in range(0, length, LANES):
-                prefetch(out, next_a + z)
-                prefetch(out, next_b + z)
-                prefetch(transmission, next_slots + 2 * z)
-                low, high = load(plane, row + z), load(plane, row + stride + z)
-                a = (low_a * low + high_a * high) * load(transmission, slot_a + z)
-                b = (low_b * low + high_b * high) * load(transmission, slot_b + z)
-                store(out, column_a + z, load(out, column_a + z) + a)
-                store(out, column_b + z, load(out, column_b + z) + b)
+        _add_to_image(length, entries, rung, transmission, plane, out)
 
 
-@kernel
-def _unpack(entries: NDArray, number: int, length: int) -> tuple[int, int, float, float]:
-    """Give where an entry's column and transmission start, and its two weights."""
+@for_each_length
+def _add_to_plane(
+    length: int,
+    entries: Records,
+    rung: np.record,
+    transmission: Transmission,
+    image: Floats,
+    plane: Floats,
+) -> None:
+    stride = plane.shape[1]
+    for number in range(rung.first_entry, rung.end_entry, 2):
+        row, column_a, slot_a, low_a, high_a = _unpack(entries, number, length, stride)
+        _, column_b, slot_b, low_b, high_b = _unpack(entries, number + 1, length, stride)
+        coming = _look_ahead(entries, number, length, max(slot_a, slot_b))
+        for z in range(0, length, LANES):
+            keep_rolled()
+            _fetch(image, transmission, coming, length, z)
+            a = load(image, column_a + z) * load(transmission, slot_a + z)
+            b = load(image, column_b + z) * load(transmission, slot_b + z)
+            low, high = load(plane, row + z), load(plane, row + stride + z)
+            store(plane, row + z, low + (low_a * a + low_b * b))
+            store(plane, row + stride + z, high + (high_a * a + high_b * b))
+
+
+@for_each_length
+def _add_to_image(
+    length: int,
+    entries: Records,
+    rung: np.record,
+    transmission: Transmission,
+    plane: Floats,
+    image: Floats,
+) -> None:
+    stride = plane.shape[1]
+    for number in range(rung.first_entry, rung.end_entry, 2):
+        row, column_a, slot_a, low_a, high_a = _unpack(entries, number, length, stride)
+        _, column_b, slot_b, low_b, high_b = _unpack(entries, number + 1, length, stride)
+        coming = _look_ahead(entries, number, length, max(slot_a, slot_b))
+        for z in range(0, length, LANES):
+            keep_rolled()
+            _fetch(image, transmission, coming, length, z)
+            low, high = load(plane, row + z), load(plane, row + stride + z)
+            a = (low_a * low + high_a * high) * load(transmission, slot_a + z)
+            b = (low_b * low + high_b * high) * load(transmission, slot_b + z)
+            store(image, column_a + z, load(image, column_a + z) + a)
+            store(image, column_b + z, load(image, column_b + z) + b)
+
+
+@lean_kernel
+def _unpack(
+    entries: Records, number: int, length: int, stride: int
+) -> tuple[int, int, int, float, float]:
+    """Give where an entry's row, column and transmission start, and its two weights."""
     entry = entries[np.uintp(number)]
-    return entry.column * length, entry.slot * length, entry.low, entry.high
+    return entry.row * stride, entry.column * length, entry.slot * length, entry.low, entry.high
 
 
-@kernel
-def _coming(entries: NDArray, number: int, length: int) -> tuple[int, int, int]:
-    """Give where the two columns and the transmission start that should be fetched now."""
-    ahead = min(number + _ENTRIES_AHEAD, len(entries) - 2)
-    slot = max(entries[number].slot, entries[number + 1].slot) + _SLOTS_AHEAD
-    return entries[ahead].column * length, entries[ahead + 1].column * length, slot * length
+@lean_kernel
+def _look_ahead(entries: Records, number: int, length: int, slot: int) -> tuple[int, int, int]:
+    """Fetch later entries, and give where two later columns and later transmission start."""
+    prefetch(entries, number + _ENTRIES_AHEAD)
+    ahead = min(number + _COLUMNS_AHEAD, len(entries) - 2)
+    a, b = entries[np.uintp(ahead)], entries[np.uintp(ahead + 1)]
+    return a.column * length, b.column * length, slot + _TRANSMISSIONS_AHEAD
 
 
-@kernel
+@lean_kernel
+def _fetch(
+    image: Floats, transmission: Transmission, coming: tuple[int, int, int], length: int, z: int
+) -> None:
+    column_a, column_b, slot = coming
+    prefetch(transmission, slot + 2 * z)
+    # An image of the shortest columns stays in cache.
+    if length > LANES:
+        prefetch(image, column_a + z)
+        prefetch(image, column_b + z)
+
+
+@lean_kernel
 def _clear(plan: Plan, view: int, planes: Floats) -> None:
     """Zero the rows that a view uses, and those that its blurs read on either side."""
     used, stride = plan.rungs[view, 0], planes.shape[2]
@@ -162,7 +200,7 @@ def _clear(plan: Plan, view: int, planes: Floats) -> None:
             store(plane, at, splat(0))
 
 
-@kernel
+@lean_kernel
 def _blur(source: Floats, rung: np.record, open_cells: Floats, target: Floats) -> None:
     """Blur with three taps along z and along u, in one pass that is its own transpose."""
     stride, distance = source.shape[1], rung.tap_distance

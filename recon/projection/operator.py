@@ -110,7 +110,7 @@ class ColumnOperator:
         data, groups = aligned_empty((views.size, *self._view_shape)), self._share_out(views)
 
         def project(n: int) -> None:
-            self._run(kernels.forward, views[groups[n]], image, data[groups[n]])
+            self._run(kernels.forward, views[groups[n]], self._planes(), image, data[groups[n]])
 
         spread_over(self._threads, project, len(groups))
         return from_columns(data, *self._geometry.projection_shape[1:])
@@ -119,8 +119,9 @@ class ColumnOperator:
         """Back-project data that hold each of the views, or one view that stands for all."""
         images = [aligned_empty(self._image_shape), *self._spares()]
 
-        def add(group: slice, out: Floats) -> None:
-            self._run(kernels.adjoint, views[group], data[group] if len(data) > 1 else data, out)
+        def add(n: int, group: slice) -> None:
+            some = data[group] if len(data) > 1 else data
+            self._run(kernels.adjoint, views[group], self._planes(), some, images[n])
 
         self._sum_over(views, add, images)
         return images[0]
@@ -132,22 +133,26 @@ class ColumnOperator:
     def stepper(self, counts: Floats, scatter: Floats) -> Step:
         # Kept from step to step: the system would take fresh images back, and fault them in again.
         spares = self._spares()
+        batch = _VIEWS_PER_BATCH if 4 * math.prod(self._image_shape) > _LARGE_IMAGE_BYTES else 1
+        planes = [self._planes() for _ in range(self._threads)]
+        ratios = [aligned_empty((batch, *self._view_shape)) for _ in range(self._threads)]
 
         def step(image: Floats, views: Views, update: Update, out: Floats) -> None:
-            batch = _VIEWS_PER_BATCH if image.nbytes > _LARGE_IMAGE_BYTES else 1
+            images = [out, *spares]
 
-            def add(group: slice, back: Floats) -> None:
-                ratios = aligned_empty((batch, *self._view_shape))
-                some = views[group]
-                self._run(kernels.adjoint_of_ratio, some, image, counts, scatter, ratios, back)
+            def add(n: int, group: slice) -> None:
+                arrays = planes[n], image, counts, scatter, ratios[n], images[n]
+                self._run(kernels.adjoint_of_ratio, views[group], *arrays)
 
-            self._sum_over(views, add, [out, *spares], update)
+            self._sum_over(views, add, images, update)
 
         return step
 
     def _run(self, kernel: Callable[..., None], views: Views, *arrays: Floats) -> None:
-        planes = aligned_empty((2, self._plan.n_rows, self._plan.open_cells.size))
-        kernel(self._plan, self._transmission, views, planes, *arrays)
+        kernel(self._plan, self._transmission, views, *arrays)
+
+    def _planes(self) -> Floats:
+        return aligned_empty((2, self._plan.n_rows, self._plan.open_cells.size))
 
     def _spares(self) -> list[Floats]:
         """Give an image for each thread but the first."""
@@ -162,7 +167,7 @@ class ColumnOperator:
     def _sum_over(
         self,
         views: Views,
-        add: Callable[[slice, Floats], None],
+        add: Callable[[int, slice], None],
         images: list[Floats],
         finish: Update | None = None,
     ) -> None:
@@ -171,7 +176,7 @@ class ColumnOperator:
 
         def back_project(n: int) -> None:
             images[n].fill(0)
-            add(groups[n], images[n])
+            add(n, groups[n])
 
         def total(n: int) -> None:
             part = equal_part(n, len(groups), self._picks.size)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recon._layout import LANES, Floats, round_up
+from recon._layout import Floats, round_up
 from recon.geometry import FWHM_PER_SIGMA, Collimator
 from recon.projection.entries import ENTRY, WIDTH_TOLERANCE, Records, list_entries, number_slots
 from recon.projection.orbit import Doubles, Places, direction
@@ -47,10 +47,9 @@ class Plan(NamedTuple):
     top_rung: NDArray[np.intp]  # (view,)
     slots: NDArray[np.int32]  # (view, column): numbered from 1 in order of use, or 0 if clear
     first_slot: NDArray[np.intp]  # (view + 1,): where each view's transmissions start in the table
-    open_cells: Floats  # along a row of the plane: 1, then zeros that part it from the next row
+    open_cells: Floats  # along a row of the plane: 1, but 0 in the gap between two rows
     n_rows: int  # of the plane, whose axes are (u, z)
     u_start: int  # where the detector begins in the plane
-    z_start: int
 
 
 def make_plan(
@@ -81,8 +80,11 @@ def make_plan(
     guard = int(taps["tap_distance"].max())
     side = math.ceil(_SIDE_SIGMAS * sigma) + 1
     end = max(math.ceil(_END_SIGMAS * sigma) - 1, 0)
-    u_start, z_start = side + guard + 1, round_up(end, LANES // 2)
-    row_length = round_up(z_start + max(n_z + end + guard, round_up(n_z)))
+    u_start, row_length = side + guard + 1, round_up(n_z + 2 * end + guard)
+    # A row holds the detector's slices, the room above them, a gap that no tap can cross, and the
+    # room below the next row's slices. So every row's first slice starts a vector.
+    open_cells = np.ones(row_length, np.float32)
+    open_cells[row_length - end - guard : row_length - end] = 0
     rungs = np.tile(taps, (len(views), 1))
 
     def plan_view(index: int) -> tuple[Records, NDArray[np.int32], int]:
@@ -108,10 +110,9 @@ def make_plan(
         top_rung=np.count_nonzero(rungs["end_entry"][:, 1:], axis=1),
         slots=np.array(slots),
         first_slot=np.cumsum([0, *n_slots]),
-        open_cells=(np.arange(row_length) < row_length - guard).astype(np.float32),
+        open_cells=open_cells,
         n_rows=n_u + 2 * u_start,
         u_start=u_start,
-        z_start=z_start,
     )
 
 

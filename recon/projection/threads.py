@@ -31,6 +31,8 @@ def spread_over(threads: int, work: Callable[[int], T], count: int) -> list[T]:
         return [work(n) for n in range(count)[equal_part(part, n_parts, count)]]
 
     n_parts = min(threads, count)
+    if n_parts == 1:
+        return [work(n) for n in range(count)]
     others = [_pool(os.getpid()).submit(run, part) for part in range(1, n_parts)]
     results = run(0)
     for other in others:
