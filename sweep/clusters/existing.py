@@ -2,14 +2,15 @@
 
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..store.keys import PACKAGES, code_version
 from .admission import ClusterError, Expectation, check_code, check_worker
+from .blas import with_one_blas_thread
 from .pool import Pool, wait_until
 
 if TYPE_CHECKING:
@@ -29,6 +30,9 @@ class ExistingPool(Pool):
         except Exception as error:
             raise _refusal("the scheduler", error) from None
         self._admit()
+
+    def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        return super().submit(with_one_blas_thread, function, *arguments, **options)
 
     def demand(self, ready_tasks: int, seconds_left: float) -> None:
         super().demand(ready_tasks, seconds_left)

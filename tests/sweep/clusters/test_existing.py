@@ -123,3 +123,17 @@ def test_a_closed_client_is_refused(client):
     second.close()
     with pytest.raises(ValueError, match="client is closed"):
         Target(client=second)
+
+
+def test_a_task_has_one_blas_thread_and_leaves_the_workers_setting(client, tmp_path):
+    def blas_threads(limit=None):
+        import threadpoolctl
+
+        threadpoolctl.threadpool_limits(limit, "blas")
+        libraries = threadpoolctl.threadpool_info()
+        return {library["num_threads"] for library in libraries if library["user_api"] == "blas"}
+
+    assert client.submit(blas_threads, 2).result() == {2}
+    with open_pool(tmp_path, client=client) as pool:
+        assert pool.submit(blas_threads).result() == {1}
+    assert 2 in client.submit(blas_threads).result()
