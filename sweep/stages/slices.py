@@ -125,7 +125,8 @@ class BlockSlices(Stage):
         found: dict[Self, list[Any]] = {stage: [None] * len(patients) for stage in stages}
         maxima = {stage: np.zeros(len(patients)) for stage in stages if stage.of.with_maxima}
         # Patient by patient, so that each is reconstructed once for all iterations and filters.
-        for at in in_working_order(series, block, store):
+        localities = [stages[0].of.files.slab_of(volume).locality(store) for volume in volumes]
+        for at in sorted(range(len(volumes)), key=localities.__getitem__):
             lesions, volume = patients[at].lesions, volumes[at]
             assert lesions
             read = lesions.sites.draw(store)["z"].tolist()
@@ -142,12 +143,6 @@ class BlockSlices(Stage):
                 each = np.repeat(maxima[stage], [len(patient.cases) for patient in patients])
                 arrays["maxima"] = each[: len(block.cases)]
             yield stage, arrays
-
-
-def in_working_order(series: Series, block: Block, store: Store) -> list[int]:
-    """Order a block's patients so that those with the same projector follow each other."""
-    anatomies = [patient.population.anatomy for patient in series.cohort.patients_of(block)]
-    return sorted(range(len(anatomies)), key=anatomies.__getitem__)
 
 
 def load_all(stages: Iterable[Stage], store: Store, *, shared: bool = False) -> dict[str, Loaded]:
