@@ -136,14 +136,14 @@ def test_work_that_only_failed_cells_need_is_dropped(tiny, client, tmp_path):
 
 @pytest.mark.slow
 def test_a_task_that_kills_its_workers_fails_alone_and_names_the_log(tiny, tmp_path):
-    plan = sweep.plan(tiny(), tmp_path)
+    plan = sweep.plan(tiny({"axes.contrast": [1, 2]}), tmp_path)
     # The first, so that healthy tasks wait behind it on the only worker.
     next(task for task in plan.tasks if task.kind == "read").work = lambda store: os.abort()
     job = sweep.Job(plan, Target(workers=1))
     with pytest.warns(
-        UserWarning, match=r"3 cells failed.*observer ch.*workers died.*worker-1\.log"
+        UserWarning, match=r"12 cells failed.*observer ch.*workers died.*worker-1\.log"
     ):
-        job.result()
+        assert (job.result().status.sel(contrast=2) == "done").all()
     assert "Fatal Python error: Aborted" in (tmp_path / "logs/worker-1.log").read_text()
 
 
