@@ -387,4 +387,4 @@ def _step(low: float, high: float, scale: Scale) -> float:
     """Give a round step for an axis: a twentieth of the possible range, or to suit the values."""
     if np.isfinite(possible := scale.bounds[1] - scale.bounds[0]):
         return possible / 20
-    return 10 ** np.floor(np.log10(high - low or abs(high) or 1)) / 5
+    return 10 ** np.floor(np.log10(high - low or abs(high) or 1)) / 2

@@ -40,7 +40,7 @@ def test_a_join_along_distinct_labels_is_refused_too(finished, tmp_path, view):
     replace(manifest, readings=manifest.readings[::-1]).publish(store)
     first, other = sweep.open(finished), sweep.open(store.folder)
     joined = xr.concat([first.isel(iteration=[0]), other.isel(iteration=[1])], "iteration")
-    with pytest.raises(ValueError, match="Some of these areas are not those in"):
+    with pytest.raises(ValueError, match="Some of these values are not those in"):
         view(joined)
 
 
