@@ -5,8 +5,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -41,6 +42,12 @@ class Problem(NamedTuple):
         projector = self.projector(**options)
         counts = np.random.default_rng(0).poisson(projector.forward(self.activity))
         return projector, counts.astype(np.float32)
+
+    def slab(self, n_z):
+        """Keep the middle slices."""
+        z = slice((len(self.activity) - n_z) // 2, (len(self.activity) + n_z) // 2)
+        geometry = replace(self.geometry, shape=self.activity[z].shape)
+        return Problem(geometry, self.activity[z], self.mu_per_cm[z], self.body)
 
 
 def make_problem(side=128, n_views=120, contoured=False):
@@ -221,6 +228,32 @@ def other_problems():
         )
 
 
+def slabs():
+    """Compare few slices with 128, per voxel and view."""
+
+    def reconstruct(projector, counts, scatter):
+        iterates = recon.osem_iterates(projector, counts, subsets=SUBSETS, scatter=scatter)
+        for iterate in islice(iterates, 8):
+            iterate.slices([counts.shape[1] // 2])
+
+    lengths = np.array([16, 32, 48, 128])
+    problems = [make_problem().slab(n_z) for n_z in lengths]
+    prepared = [problem.prepare() for problem in problems]
+    for label, works in {
+        "An OSEM iteration": [osem_iteration(*pair) for pair in prepared],
+        "Eight, with scatter, start and slices": [
+            partial(reconstruct, projector, counts, counts / 10) for projector, counts in prepared
+        ],
+        "Building the projector": [problem.projector for problem in problems],
+    }.items():
+        # Each turn warms up again, as a sweep repeats one slab and finds its tables in cache.
+        times = np.median([[median_seconds(w, repeats=1)[0] for w in works] for _ in range(5)], 0)
+        costs = times / lengths / (times[-1] / lengths[-1])
+        print(f"{label}, and its cost per voxel and view against 128 slices:")
+        for n_z, seconds, cost in zip(lengths, times, costs, strict=True):
+            print(f"  {n_z} slices: {1e3 * seconds:.1f} ms, {cost:.2f}")
+
+
 def one_off_work():
     problem, fine = make_problem(), make_problem(256)
     stream = partial(recon.project, fine.geometry, fine.activity, fine.mu_per_cm, COLLIMATOR)
@@ -248,6 +281,7 @@ def main():
         arithmetic_limit()
         two_threads()
         other_problems()
+        slabs()
         one_off_work()
 
 

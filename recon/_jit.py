@@ -49,7 +49,9 @@ def for_each_length(function: Callable[..., None]) -> Callable[..., None]:
 
     The shortest lengths get copies in which it is a constant, which removes the loops along z.
     """
-    inlined = lean_kernel(function, forceinline=True, cache=False)
+    # Only kernels call these two, and their caches hold the code. numba cannot cache the closure.
+    private = {"cache": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    inlined = lean_kernel(function, forceinline=True, **private)
 
     def choose(length: int, *others: Any) -> None:
         if length == LANES:
@@ -59,6 +61,5 @@ def for_each_length(function: Callable[..., None]) -> Callable[..., None]:
         else:
             inlined(length, *others)
 
-    # numba cannot cache a closure over a kernel; the callers' caches hold its code.
     choose.__qualname__ = f"{function.__qualname__}_by_length"
-    return lean_kernel(choose, cache=False)
+    return lean_kernel(choose, **private)

@@ -14,7 +14,10 @@ Integers = NDArray[np.int32]
 # A column's blur may be this much wider or narrower than the collimator's formula says.
 WIDTH_TOLERANCE = 0.03
 # One column's share of the plane's rows `row` and `row + 1`; `slot` finds its transmission.
+# In a finished plan these three numbers have become offsets into their arrays.
 ENTRY = np.dtype([("column", "i4"), ("slot", "i4"), ("row", "i4"), ("low", "f4"), ("high", "f4")])
+# Sums to one row wait for each other, unless about this many voxels of other rows come between.
+_VOXELS_BETWEEN_SUMS = 96
 
 
 def list_entries(
@@ -38,6 +41,15 @@ def list_entries(
     _sort(unsorted, runs[:count], starts, entries)
     _trim_blurs(entries, rungs)
     return entries
+
+
+def interleaved(entries: Records, rungs: Records, length: int) -> Records:
+    """Reorder each rung's pairs so that distant rows take turns, if columns are short."""
+    if (n_parts := _VOXELS_BETWEEN_SUMS // length) < 2:
+        return entries
+    reordered = np.empty_like(entries)
+    _interleave(entries, rungs, n_parts, reordered)
+    return reordered
 
 
 @kernel
@@ -112,6 +124,17 @@ def _sort(unsorted: Records, runs: Integers, places: NDArray[np.intp], entries: 
 
 
 @kernel
+def _interleave(entries: Records, rungs: Records, n_parts: int, out: Records) -> None:
+    for rung in rungs:
+        place = rung.first_entry
+        part_size = 2 * math.ceil((rung.end_entry - place) / (2 * n_parts))
+        for first in range(rung.first_entry, rung.first_entry + part_size, 2):
+            for number in range(first, rung.end_entry, part_size):
+                out[place], out[place + 1] = entries[number], entries[number + 1]
+                place += 2
+
+
+@kernel
 def _trim_blurs(entries: Records, rungs: Records) -> None:
     """Give each rung's blur only the rows that anything can have reached by then."""
     first_row, end_row = rungs[0].first_row, rungs[0].end_row
@@ -119,8 +142,7 @@ def _trim_blurs(entries: Records, rungs: Records) -> None:
     for index in range(len(rungs) - 1, 0, -1):
         rung = rungs[index]
         if rung.end_entry > rung.first_entry:
-            # The room below a row's slices lies in the row before.
-            low = min(low, entries[rung.first_entry].row - 1)
+            low = min(low, entries[rung.first_entry].row)
             high = max(high, entries[rung.end_entry - 1].row + 2)
         if rung.end_entry:
             low = rung.first_row = max(low - rung.tap_distance, first_row)

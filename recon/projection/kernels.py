@@ -80,7 +80,7 @@ def _project(
         rung, plane = plan.rungs[view, index], planes[index % 2]
         _add_to_plane(length, entries, rung, transmission, image, plane)
         if index:
-            _blur(plane, rung, plan.open_cells, planes[(index - 1) % 2])
+            _blur(plane, rung, plan.open_cells, plan.below, planes[(index - 1) % 2])
     first, end = plan.rungs[view, 0].first_row, plan.rungs[view, 0].end_row
     for u in range(len(out)):
         row = u + plan.u_start
@@ -106,7 +106,7 @@ def _back_project(
     for index in range(plan.top_rung[view] + 1):
         rung, plane = plan.rungs[view, index], planes[index % 2]
         if index:
-            _blur(planes[(index - 1) % 2], rung, plan.open_cells, plane)
+            _blur(planes[(index - 1) % 2], rung, plan.open_cells, plan.below, plane)
         _add_to_image(length, entries, rung, transmission, plane, out)
 
 
@@ -121,17 +121,17 @@ def _add_to_plane(
 ) -> None:
     stride = plane.shape[1]
     for number in range(rung.first_entry, rung.end_entry, 2):
-        row, column_a, slot_a, low_a, high_a = _unpack(entries, number, length, stride)
-        _, column_b, slot_b, low_b, high_b = _unpack(entries, number + 1, length, stride)
-        coming = _look_ahead(entries, number, length, max(slot_a, slot_b))
+        row, column_a, slot_a, low_a, high_a = _unpack(entries, number)
+        _, column_b, slot_b, low_b, high_b = _unpack(entries, number + 1)
+        coming = _look_ahead(entries, number, slot_a)
         for z in range(0, length, LANES):
             keep_rolled()
             _fetch(image, transmission, coming, length, z)
             a = load(image, column_a + z) * load(transmission, slot_a + z)
             b = load(image, column_b + z) * load(transmission, slot_b + z)
             low, high = load(plane, row + z), load(plane, row + stride + z)
-            store(plane, row + z, low + (low_a * a + low_b * b))
-            store(plane, row + stride + z, high + (high_a * a + high_b * b))
+            store(plane, row + z, low + low_a * a + low_b * b)
+            store(plane, row + stride + z, high + high_a * a + high_b * b)
 
 
 @for_each_length
@@ -145,9 +145,9 @@ def _add_to_image(
 ) -> None:
     stride = plane.shape[1]
     for number in range(rung.first_entry, rung.end_entry, 2):
-        row, column_a, slot_a, low_a, high_a = _unpack(entries, number, length, stride)
-        _, column_b, slot_b, low_b, high_b = _unpack(entries, number + 1, length, stride)
-        coming = _look_ahead(entries, number, length, max(slot_a, slot_b))
+        row, column_a, slot_a, low_a, high_a = _unpack(entries, number)
+        _, column_b, slot_b, low_b, high_b = _unpack(entries, number + 1)
+        coming = _look_ahead(entries, number, slot_a)
         for z in range(0, length, LANES):
             keep_rolled()
             _fetch(image, transmission, coming, length, z)
@@ -159,21 +159,18 @@ def _add_to_image(
 
 
 @lean_kernel
-def _unpack(
-    entries: Records, number: int, length: int, stride: int
-) -> tuple[int, int, int, float, float]:
-    """Give where an entry's row, column and transmission start, and its two weights."""
+def _unpack(entries: Records, number: int) -> tuple[int, int, int, float, float]:
     entry = entries[np.uintp(number)]
-    return entry.row * stride, entry.column * length, entry.slot * length, entry.low, entry.high
+    return entry.row, entry.column, entry.slot, entry.low, entry.high
 
 
 @lean_kernel
-def _look_ahead(entries: Records, number: int, length: int, slot: int) -> tuple[int, int, int]:
+def _look_ahead(entries: Records, number: int, slot: int) -> tuple[int, int, int]:
     """Fetch later entries, and give where two later columns and later transmission start."""
     prefetch(entries, number + _ENTRIES_AHEAD)
     ahead = min(number + _COLUMNS_AHEAD, len(entries) - 2)
     a, b = entries[np.uintp(ahead)], entries[np.uintp(ahead + 1)]
-    return a.column * length, b.column * length, slot + _TRANSMISSIONS_AHEAD
+    return a.column, b.column, slot + _TRANSMISSIONS_AHEAD
 
 
 @lean_kernel
@@ -192,7 +189,7 @@ def _fetch(
 def _clear(plan: Plan, view: int, planes: Floats) -> None:
     """Zero the rows that a view uses, and those that its blurs read on either side."""
     used, stride = plan.rungs[view, 0], planes.shape[2]
-    margin = plan.rungs[view, plan.top_rung[view]].tap_distance + 1
+    margin = plan.rungs[view, plan.top_rung[view]].tap_distance + 2
     for plane in planes:
         for at in range(
             max(used.first_row - margin, 0) * stride, (used.end_row + margin) * stride, LANES
@@ -201,11 +198,12 @@ def _clear(plan: Plan, view: int, planes: Floats) -> None:
 
 
 @lean_kernel
-def _blur(source: Floats, rung: np.record, open_cells: Floats, target: Floats) -> None:
+def _blur(source: Floats, rung: np.record, open_cells: Floats, below: int, target: Floats) -> None:
     """Blur with three taps along z and along u, in one pass that is its own transpose."""
     stride, distance = source.shape[1], rung.tap_distance
     outer, centre = splat(rung.tap_weight), splat(1 - 2 * rung.tap_weight)
-    step = distance * stride
+    # The cells below a row's slices lie in the row before, so the blur starts there.
+    step, start = distance * stride, rung.first_row - 1
 
     def along_z(at: int) -> Any:
         sides = load(source, at - distance) + load(source, at + distance)
@@ -213,10 +211,13 @@ def _blur(source: Floats, rung: np.record, open_cells: Floats, target: Floats) -
 
     for z in range(0, stride, LANES):
         outer_u, centre_u = outer * load(open_cells, z), centre * load(open_cells, z)
-        for first_row in range(rung.first_row, min(rung.first_row + distance, rung.end_row)):
+        for first_row in range(start, min(start + distance, rung.end_row)):
             at, end = first_row * stride + z, rung.end_row * stride
             before, here = along_z(at - step), along_z(at)
             while at < end:
                 after = along_z(at + step)
                 store(target, at, centre_u * here + outer_u * (before + after))
                 before, here, at = here, after, at + step
+    # Clear the cells that belong to the rows on either side.
+    target[start, : stride - below] = 0
+    target[rung.end_row - 1, stride - below :] = 0

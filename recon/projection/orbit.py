@@ -22,6 +22,7 @@ class Places:
     def __init__(self, geometry: Geometry, picks: NDArray[np.intp]) -> None:
         _, n_y, n_x = geometry.shape
         y, x = np.divmod(picks, n_x)
+        self.n_columns = picks.size
         self.geometry, self._y, self._x = geometry, y - (n_y - 1) / 2, x - (n_x - 1) / 2
 
     def bins(self, view: int) -> Doubles:

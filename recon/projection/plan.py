@@ -13,9 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recon._layout import Floats, round_up
+from recon._layout import LANES, Floats, round_up
 from recon.geometry import FWHM_PER_SIGMA, Collimator
-from recon.projection.entries import ENTRY, WIDTH_TOLERANCE, Records, list_entries, number_slots
+from recon.projection.entries import (
+    ENTRY,
+    WIDTH_TOLERANCE,
+    Records,
+    interleaved,
+    list_entries,
+    number_slots,
+)
 from recon.projection.orbit import Doubles, Places, direction
 from recon.projection.threads import spread_over
 
@@ -50,6 +57,7 @@ class Plan(NamedTuple):
     open_cells: Floats  # along a row of the plane: 1, but 0 in the gap between two rows
     n_rows: int  # of the plane, whose axes are (u, z)
     u_start: int  # where the detector begins in the plane
+    below: int  # the cells at the end of a row that lie below the next row's first slice
 
 
 def make_plan(
@@ -62,6 +70,7 @@ def make_plan(
     """Plan some views. Only the columns that ``shaded(view)`` marks get a slot of their own."""
     geometry = places.geometry
     n_z, _, n_u = geometry.shape
+    length = round_up(n_z)
 
     def variance(view: int, reach_mm: Doubles) -> Doubles:
         if collimator is None:
@@ -80,11 +89,18 @@ def make_plan(
     guard = int(taps["tap_distance"].max())
     side = math.ceil(_SIDE_SIGMAS * sigma) + 1
     end = max(math.ceil(_END_SIGMAS * sigma) - 1, 0)
-    u_start, row_length = side + guard + 1, round_up(n_z + 2 * end + guard)
+    u_start, below = side + guard + 2, round_up(end, LANES // 2)
+    row_length = round_up(below + max(n_z + end + guard, length))
     # A row holds the detector's slices, the room above them, a gap that no tap can cross, and the
     # room below the next row's slices. So every row's first slice starts a vector.
     open_cells = np.ones(row_length, np.float32)
-    open_cells[row_length - end - guard : row_length - end] = 0
+    open_cells[row_length - below - guard : row_length - below] = 0
+    n_rows = n_u + 2 * u_start
+    if max((places.n_columns + 1) * length, n_rows * row_length) > np.iinfo(ENTRY["column"]).max:
+        raise ValueError(
+            f"A projector holds at most 2^31 voxels, got {places.n_columns} columns of {n_z}. "
+            "Give a support, or use fewer slices or larger voxels."
+        )
     rungs = np.tile(taps, (len(views), 1))
 
     def plan_view(index: int) -> tuple[Records, NDArray[np.int32], int]:
@@ -97,8 +113,12 @@ def make_plan(
         rungs[index, 0]["end_row"] = min(max(end_row, used[0]), used[1])
         width = max(map(abs, direction(geometry, view)))
         entries = list_entries(rows, variances, width, ladder, rungs[index])
+        entries = interleaved(entries, rungs[index], length)
         slots = np.zeros(rows.size, np.int32)
-        return entries, slots, number_slots(entries, shaded(view), slots)
+        n_slots = number_slots(entries, shaded(view), slots)
+        for field, stride in ("column", length), ("slot", length), ("row", row_length):
+            entries[field] *= stride
+        return entries, slots, n_slots
 
     lists, slots, n_slots = zip(*spread_over(threads, plan_view, len(views)), strict=True)
     table = np.zeros((len(views), max(map(len, lists))), ENTRY)
@@ -111,8 +131,9 @@ def make_plan(
         slots=np.array(slots),
         first_slot=np.cumsum([0, *n_slots]),
         open_cells=open_cells,
-        n_rows=n_u + 2 * u_start,
+        n_rows=n_rows,
         u_start=u_start,
+        below=below,
     )
 
 

@@ -26,13 +26,12 @@ def count_threads(threads: int | None) -> int:
 
 def spread_over(threads: int, work: Callable[[int], T], count: int) -> list[T]:
     """Give ``work(n)`` for all n below `count`, in equal runs, the first of them on this thread."""
+    if (n_parts := min(threads, count)) == 1:
+        return list(map(work, range(count)))
 
     def run(part: int) -> list[T]:
         return [work(n) for n in range(count)[equal_part(part, n_parts, count)]]
 
-    n_parts = min(threads, count)
-    if n_parts == 1:
-        return [work(n) for n in range(count)]
     others = [_pool(os.getpid()).submit(run, part) for part in range(1, n_parts)]
     results = run(0)
     for other in others:
@@ -40,6 +39,7 @@ def spread_over(threads: int, work: Callable[[int], T], count: int) -> list[T]:
     return results
 
 
+@cache
 def equal_part(part: int, n_parts: int, length: int) -> slice:
     return slice(part * length // n_parts, (part + 1) * length // n_parts)
 
