@@ -22,6 +22,8 @@ def refine(geometry: Geometry, phantom: Phantom) -> tuple[int, Geometry]:
     picks = np.flatnonzero(phantom.outline())
     rows = picks // shape[2]
     ends = picks[(np.diff(rows, prepend=-1) != 0) | (np.diff(rows, append=-1) != 0)]
-    if ends.size:
+    _, y_mm, x_mm = phantom.grid.axes_mm()
+    farthest_mm = np.hypot(y_mm[ends // shape[2]], x_mm[ends % shape[2]]).max(initial=0)
+    if farthest_mm > geometry.radius_mm.min():  # or no view can hit it, and each takes a while
         check_inside_orbit("body", fine, ends)
     return factor, fine

@@ -127,8 +127,9 @@ def largest_difference(series, store, iterations, slices):
 )
 def test_a_slab_is_as_good_as_the_whole_volume(tiny, prepared, settings, block):
     series, store = prepared(tiny(settings | one_block(block)))
-    last = series.volumes[0].n_slices - 1
-    assert largest_difference(series, store, [1, 6], [0, 18, 29, last - 18, last]) < LIMIT
+    # Both ends, and eight slices in a row, of which some lie as near to a cut as any can.
+    slices = [0, *range(20, 28), series.volumes[0].n_slices - 1]
+    assert largest_difference(series, store, [1, 6], slices) < LIMIT
 
 
 STUDY_B_MAP = MAP | {"subsets": [30, 15, 5, 2, 1], "beta": 0.04}
