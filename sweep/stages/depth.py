@@ -1,6 +1,6 @@
 """Which slices are reconstructed for those that are read, and what stands for the others.
 
-Cutting a volume disturbs the slices at the cut. The disturbance falls by a factor of about e with
+Cutting a volume disturbs the slices at the cut. The disturbance falls to less than half with
 each sigma of the modelled blur, whatever the iteration. docs/speed.md has the measurements.
 """
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 # From the cut to a slice that is read, and to the end of a filter's tapering reach.
 _SIGMAS_TO_READ, _SIGMAS_TO_FILTERED = 6.7, 2.8
 # Beyond this many counts the noise is so low that the disturbance must be smaller still.
-_USUAL_COUNTS = 2e7
+_USUAL_COUNTS, _SIGMAS_PER_LOG_COUNTS = 1e7, 0.9
 _VECTOR = 16  # the projector works on this many slices at a time
 _STEP = 8  # slabs start at multiples of this, so that many patients share a projector
 _BLUR_SIGMAS = 3.5
@@ -20,7 +20,7 @@ _BLUR_SIGMAS = 3.5
 
 def margin_slices(sigma_px: float, filter_reach: int, counts: float) -> int:
     """Count the slices that a slab needs on each side of one that is read."""
-    more = max(math.log(counts / _USUAL_COUNTS) / 2, 0)
+    more = _SIGMAS_PER_LOG_COUNTS * max(math.log(counts / _USUAL_COUNTS), 0)
     to_read, to_filtered = (sigma_px * (n + more) for n in (_SIGMAS_TO_READ, _SIGMAS_TO_FILTERED))
     return math.ceil(max(to_read, filter_reach + to_filtered))
 

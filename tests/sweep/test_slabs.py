@@ -156,6 +156,13 @@ def test_so_it_is_on_the_grids_of_the_presets(prepared, preset, block, iteration
     assert largest_difference(series, store, iterations, slices) < LIMIT
 
 
+@pytest.mark.slow
+def test_a_slab_is_deeper_where_there_is_less_noise_to_hide_its_error(prepared):
+    settings = {"acquisition.oversampling": 1, "acquisition.counts": 5e8}
+    series, store = prepared(sweep.Study.load("in111-pelvis", settings))
+    assert largest_difference(series, store, [1, 8], [91, 93, 98]) < LIMIT
+
+
 def test_some_rows_have_the_very_counts_of_the_whole_scan(tiny, prepared):
     series, store = prepared(tiny(THORAX))
     scan = series.volumes[0].scan
