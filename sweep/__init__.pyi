@@ -8,6 +8,7 @@ from .exchange.observe import observe as observe
 from .graph.plan import Plan as Plan
 from .graph.plan import plan as plan
 from .reading.prepare import prepare_reading as prepare_reading
+from .results.comparison import cases_needed as cases_needed
 from .results.comparison import compare as compare
 from .results.dataset import open as open
 from .results.images import images as images

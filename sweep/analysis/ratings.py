@@ -125,7 +125,19 @@ def _of_sweep(folder: Path, where: Mapping[str, Any]) -> tuple[Ratings, dict[str
     labels = {name.casefold() for name in cells.columns.drop("file")}
     early = {name: where[name] for name in where if name.strip().casefold() in labels}
     cells = kept(cells, early)
-    if (count := 2 * len(reader.cell(cells.file.iloc[0]).cases) * len(cells)) > MAX_READINGS:
+    count = 2 * len(reader.cell(cells.file.iloc[0]).cases) * len(cells)
+    if reader.rounds():
+        pairs = cells.file.map(lambda name: len(reader.cell(name).cases))
+        groups = [cells[dim] for dim in conditions] or (lambda row: 0)
+        cells = cells.assign(n_pairs=pairs.groupby(groups).transform("min"))
+        count = 2 * int(cells.n_pairs.sum())
+        if (cells.n_pairs < pairs).any():
+            notes.append(
+                f"Only the pairs that all have read are analysed: as few as {pairs.min():,} of "
+                f"{pairs.max():,}. Keep the contenders with --where; `spect-sweep report` has the "
+                "decision."
+            )
+    if count > MAX_READINGS:
         raise ValueError(
             f"{folder} has {count:,} readings, over the limit of {MAX_READINGS:,}; keep some with "
             "--where, or rank them all with `spect-sweep report`."

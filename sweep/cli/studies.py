@@ -57,13 +57,14 @@ def run(
     try:
         planned = job.plan
         print(
-            f"{planned.cells:,} cells, {planned.reconstructions:,} reconstructions to do.",
+            f"{planned.cells:,} cells, {planned.reconstructions:,} reconstructions to do"
+            f"{' in the first round' * bool(planned.schedule)}.",
             f"lesions.reference: {resolved_text(planned.resolved['lesions.reference'])}",
             sep="\n",
             flush=True,
         )
         with ExitStack() as serving:
-            if dashboard and planned.tasks:
+            if dashboard and planned.has_work:
                 served = serving.enter_context(job.dashboard())
                 print_secret(f"Dashboard: {served.url}")
             follow(job)
@@ -97,12 +98,19 @@ def plan(
     planned = sweep.plan(_load(study, overrides), _folder(study, out))
     _print_plan(planned)
     planned.check_disk()
-    if planned.tasks:
+    if planned.has_work:
         from sweep.store.progress import duration
 
         count = local_worker_count(None, planned.worker_gb) if workers is None else workers
         time = duration(planned.core_seconds / count)
         print(f"time             about {time} with {count} worker{'s' * (count > 1)}")
+        if schedule := planned.schedule:
+            pairs, seconds, disk_gb = schedule.limit_cost
+            print(
+                f"until            all that is for the first round, of {schedule.sizes[0]:,} test "
+                f"pairs\nat the limit     {len(schedule.sizes)} rounds, to {pairs:,} test pairs: "
+                f"about {duration(seconds / count)} and {disk_gb:.2f} GB more, if none is dropped"
+            )
 
 
 def init(
@@ -117,14 +125,17 @@ def init(
 
 def status(folder: Folder) -> None:
     """Say how far the study in a folder is."""
+    from sweep.results.narrowing import narrowing
     from sweep.store.axes import without_copies
     from sweep.store.files import Store
-    from sweep.store.manifest import Manifest
+    from sweep.store.manifest import Manifest, revisions
     from sweep.store.progress import Progress, Tally
+    from sweep.store.rounds import after_rounds, read_rounds
 
     store = Store.existing(folder)
     manifest, progress = without_copies(Manifest.read(store)), Progress.read(store)
-    done, total, causes = Tally.of(store, manifest, progress)
+    rounds = read_rounds(store, revisions(store)[-1])
+    done, total, causes = Tally.of(store, after_rounds(manifest, rounds), progress)
     failed = sum(causes.values())
     pending = total - done - failed
     print(f"run    {progress.summary()}")
@@ -132,6 +143,8 @@ def status(folder: Folder) -> None:
         for task in progress.overdue:
             print(f"       overdue: {task}")
     print(f"cells  {done:,} of {total:,} done, {pending:,} pending, {failed:,} failed")
+    for line in narrowing(rounds):
+        print(f"until  {line}")
     for cause, count in causes.items():
         print(f"{count:,} cells: {cause}")
     if progress.error:

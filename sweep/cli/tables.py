@@ -14,6 +14,7 @@ from sweep.results.labels import (
     label_text,
     verdicts,
 )
+from sweep.results.narrowing import narrowing
 from sweep.results.pooling import pool
 from sweep.results.ranking import best
 from sweep.results.reader import StoreReader
@@ -25,6 +26,8 @@ _MOST_ROWS = 200
 def print_results(results: xr.Dataset, metric: str | None = None) -> None:
     """Print a variable and the best settings by it; by default A_L, then each image metric."""
     reader = select(results).reader
+    if lines := narrowing(reader.rounds()):
+        print("\nContenders, round by round\n", *lines, sep="\n")
     for variable in [reader.variable(metric)] if metric else [A_L, *reader.image_metrics()]:
         _print_variable(results, reader, variable)
 

@@ -88,7 +88,7 @@ class CaseBrowser:
     def _case_set(self, side: Choice, condition: Labels) -> ReadCases | str:
         """Give a side's cases, or the reason why there are none."""
         labels = {**condition, **side.value, "realization": self._realization.value}
-        key = tuple(labels.items())
+        key = *labels.items(), len(self._cells.reader.rounds())
         known = self._sets.get(key)
         if known is None or len(known.files) < len(known.observers):
             try:
@@ -99,7 +99,7 @@ class CaseBrowser:
 
     def _list_cases(self, sets: list[ReadCases | None]) -> None:
         judge, texts = self._judge.value, {}
-        first = sets[0] or sets[1]
+        first = min(filter(None, sets), key=lambda own: len(own.numbers), default=None)
         for number, site in zip(first.numbers, first.first.sites, strict=True) if first else ():
             misses = [own.missed_by(number) if own else [] for own in sets]
             missed = [judge in own if judge else bool(own) for own in misses]

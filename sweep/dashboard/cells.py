@@ -17,6 +17,7 @@ from sweep.results.reader import StoreReader, take
 from sweep.results.variables import Scale
 from sweep.store.axes import BLOCK_AXES, split_dims
 from sweep.store.files import Store
+from sweep.store.manifest import Manifest
 
 Labels = Mapping[str, Any]
 GROUPINGS = {dim: grouping for grouping, dim in GROUP_DIMS.items()}
@@ -49,10 +50,14 @@ class Cells:
             if not isinstance(source, StoreReader):
                 source = StoreReader(Store.existing(source))
             self.reader = StoreReader(source.store, source.manifest()[0])
-        self.store, (self.revision, self.manifest) = self.reader.store, self.reader.manifest()
+        self.store, self.revision = self.reader.store, self.reader.manifest()[0]
         self.strategies, self.variables = self.reader.strategies(), self.reader.variables()
         self._by_metric = {metric: self}
         self._take_variable(metric)
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.reader.manifest()[1]
 
     def of(self, metric: str) -> "Cells":
         """Give the same cells for another variable. They share the files that have been read."""
@@ -68,6 +73,7 @@ class Cells:
 
     def _take_variable(self, metric: str) -> None:
         self.variable = self.reader.variable(metric)
+        self._rounds = len(self.reader.rounds())
         if self._snapshot is None:
             found = self.reader.files(self.variable).to_dataset(name="file")
         else:
@@ -133,6 +139,8 @@ class Cells:
 
     def files(self, rows: pd.DataFrame) -> np.ndarray:
         """Name the readings files, as ``(row, realization)``."""
+        if self._rounds != len(self.reader.rounds()):
+            self._take_variable(self.variable.name)
         return self._files[rows.index]
 
     def results(self, rows: pd.DataFrame) -> xr.Dataset:
@@ -171,6 +179,8 @@ class Cells:
             groups = pooled[group].values
             table = table.loc[table.index.repeat(len(groups))].reset_index(drop=True)
             table[group] = np.tile(groups, len(rows))
+        if "dropped" in pooled:
+            table["dropped"] = pooled.dropped.values[at].repeat(len(table) // len(rows))
         fields = summary_fields(self.variable.evaluation)
         return table.assign(**{name: pooled[name].values[at].ravel() for name in fields})
 
@@ -189,18 +199,22 @@ class Cells:
         if ranking is None or ranking.empty:
             return records(self.rows[self.naming].drop_duplicates())
         metric, rising = self.variable.name, not self.scale().higher_is_better
+        if ranking.dropped.any():  # values of different patients, so go by their places
+            ranking, rising = ranking.assign(**{metric: np.arange(len(ranking))}), True
         means = ranking.groupby(self.naming, as_index=False, sort=False)[[metric]].mean()
         return records(means.sort_values(metric, ascending=rising)[self.naming])
 
     def table(self, ranking: pd.DataFrame) -> pd.DataFrame:
         """List every cell with its pooled variables, and its place in the ranking of them all."""
-        dims, flags = list(self.labels), ["best", "tied", "caveat"]
+        dims, flags = list(self.labels), ["best", "tied", "caveat", "decided", "shortfall"]
         table = self.scores(self.rows).drop(columns="files")
         for other in self.reader.image_metrics():
             if other.name not in table:
                 cells = self.of(other.name)
-                scores = cells.scores(cells.rows)[[*cells.labels, *other.columns]]
-                table = table.merge(scores, how="left", on=list(cells.labels))
+                pairs = f"{other.name}_n_pairs"
+                scores = cells.scores(cells.rows).rename(columns={"n_pairs": pairs})
+                columns = [*cells.labels, *other.columns, *[pairs] * ("dropped" in scores)]
+                table = table.merge(scores[columns], how="left", on=list(cells.labels))
         ranks = ranking[dims + flags].astype(table.dtypes[dims].to_dict())
         return table.merge(ranks, how="left", on=dims)
 

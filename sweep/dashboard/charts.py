@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 import observers
 from sweep.results.cell import Cell
 from sweep.results.labels import (
+    DROPPED_SIGN,
     NOT_APPLICABLE,
     area_text,
     cell_text,
@@ -40,6 +41,7 @@ from .cells import GROUPINGS, Cells, Labels, records
 from .fragments import block, render, symbol
 
 _MOST_SERIES, _MOST_TILES = 100, 20_000
+_POINT, _DROPPED_POINT = 9, 3
 _TOOLTIP = '<div style="font-size:12px">@cell<br><b>{} @area</b><br>@note</div>'
 
 
@@ -133,10 +135,16 @@ class Curves(Chart):
         nowhere = np.full(len(colours), np.nan)
         key = ColumnDataSource(
             {"x": nowhere, self._metric: nowhere, "colour": colours, "marker": markers}
+            | {"size": np.full(len(colours), _POINT)}
         )
         # One renderer for each kind of glyph, not for each series: Bokeh is slow to make them.
         self._sources = {who: (ColumnDataSource(), ColumnDataSource()) for who in self._observers}
-        dot: dict[str, Any] = {"size": 9, "marker": "marker", "color": "colour", "line_width": 1.5}
+        dot: dict[str, Any] = {
+            "size": "size",
+            "marker": "marker",
+            "color": "colour",
+            "line_width": 1.5,
+        }
         for observer, (points, lines) in self._sources.items():
             plot = self._add_panel(
                 observer, 300, cells.variable.title, x_range=self._x_range, y_range=self._y_range
@@ -144,7 +152,9 @@ class Curves(Chart):
             plot.xgrid.visible = False
             plot.add_layout(self._ceiling)
             plot.segment("x", "low", "x", "high", source=points, color="colour", alpha=0.55)
-            plot.multi_line("xs", "ys", source=lines, color="colour", line_width=2)
+            plot.multi_line(
+                "xs", "ys", source=lines, color="colour", line_width=2, line_dash="dash"
+            )
             dots = plot.scatter("x", self._metric, source=points, fill_alpha="fill", **dot)
             plot.add_tools(HoverTool(tooltips=self._tooltip, renderers=[dots], visible=False))
             if by:
@@ -164,7 +174,8 @@ class Curves(Chart):
         return f"{groups}{better} is better. Bars are ± 1 standard error."
 
     def _footnotes(self, notes: list[str]) -> list[str]:
-        return [re.sub(r"^\W ", "Hollow points are ", note) for note in notes]
+        small = (note.replace(DROPPED_SIGN, "Small points were") for note in notes)
+        return [re.sub(r"^\W ", "Hollow points are ", note) for note in small]
 
     def _draw(self, scores: pd.DataFrame) -> None:
         labels = self._cells.labels_in(scores, self._x)
@@ -206,6 +217,7 @@ class Curves(Chart):
             "high": high,
             "colour": np.take(colours, series),
             "marker": np.take(markers, series),
+            "size": np.where(_dropped(found), _DROPPED_POINT, _POINT),
             "fill": np.select(
                 [found.at_ceiling | found.at_floor, found.status != "done"], [0, 0.35], 1.0
             ),
@@ -216,11 +228,13 @@ class Curves(Chart):
             points.data = {name: own[name].tolist() for name in columns}
             # No line joins labels that have no order.
             ordered = own[own[self._x] != NOT_APPLICABLE]
+            # Nor does a solid one join points that have read different patients.
             joined = [line for _, line in ordered.groupby("series")] if numeric else []
             lines.data = {
                 "xs": [line.x.tolist() for line in joined],
                 "ys": [line[self._metric].tolist() for line in joined],
                 "colour": [line.colour.iloc[0] for line in joined],
+                "dash": ["dotted" if _dropped(line).any() else "solid" for line in joined],
             }
 
 
@@ -260,6 +274,9 @@ class HeatMap(Chart):
         gaps = " White tiles were not requested." * self._gaps
         return f"Brighter is better. Point at a tile for its standard error.{gaps}"
 
+    def _footnotes(self, notes: list[str]) -> list[str]:
+        return notes if self._roomy else [note.replace(DROPPED_SIGN, "·") for note in notes]
+
     def _draw(self, scores: pd.DataFrame) -> None:
         found = scores[self._metric].dropna()
         low, high = (found.min(), found.max()) if len(found) else (0, 1)
@@ -275,6 +292,9 @@ class HeatMap(Chart):
         ]
         if not self._roomy:
             text = [limit_mark(row) for row in records(scores)]
+        signs = [f"\n(n={n})" if self._roomy else "·" for n in scores.n_pairs]
+        dropped = zip(text, signs, _dropped(scores), strict=True)
+        text = [shown + sign * int(is_dropped) for shown, sign, is_dropped in dropped]
         brightness = abs(scores[self._metric] - (low if rising else high)) / (high - low)
         ink = np.where(brightness < 0.6, "white", style.INK)
         tiles = scores.assign(x=x, y=y, text=text, ink=ink, **self._tooltips(scores))
@@ -345,6 +365,10 @@ def _where(table: pd.DataFrame, labels: dict[Any, Any]) -> pd.DataFrame:
     return table
 
 
+def _dropped(scores: pd.DataFrame) -> NDArray[np.bool_]:
+    return np.asarray(scores.get("dropped", np.zeros(len(scores))), bool)
+
+
 def _positions(labels: Sequence[Any], column: pd.Series) -> NDArray[np.intp]:
     return pd.Index(labels).get_indexer(column)
 
@@ -355,6 +379,7 @@ def _letters(series: Sequence[tuple[Any, str, str]]) -> int:
 
 def _note(row: dict[str, Any], metric: str, realizations: int) -> str:
     notes = [f"{row['n_pairs']} pairs"] if row["files"] else []
+    notes += ["dropped early"] * bool(row.get("dropped"))
     notes += [f"at {limit}" for limit in ("ceiling", "floor") if row[f"at_{limit}"]]
     notes += filter(None, [why_no_error(row, metric)])
     if row["status"] != "done":

@@ -27,7 +27,7 @@ class JobView:
 
     def __init__(self, job: Followed, reader: StoreReader) -> None:
         self._job, self._cells = job, Cells(reader)
-        self._tally: Tally | None = None
+        self._state: tuple[Tally, int] | None = None
         self._table = ""
 
     def bundle(self, *, with_answers: bool = False) -> dict[str, str]:
@@ -38,8 +38,8 @@ class JobView:
         try:
             if with_answers:
                 parts.append(summaries.answers(cells, cells.ranking(cells.rivals({}))))
-            if tally != self._tally:
-                self._tally, self._table = tally, self._areas()
+            if (state := (tally, len(cells.reader.rounds()))) != self._state:
+                self._state, self._table = state, self._areas()
             parts.append(self._table)
         except (ValueError, OSError) as error:
             parts.append(render("notice", text=str(error)))

@@ -9,8 +9,8 @@ from bokeh.models.widgets.groups import RadioButtonGroup
 
 from sweep.results.labels import errors_text
 from sweep.results.reader import StoreReader
+from sweep.results.strategies import Strategies
 from sweep.store.files import Store
-from sweep.store.manifest import Manifest
 from sweep.store.progress import Progress, Tally
 
 from . import summaries
@@ -37,15 +37,15 @@ class Watched:
 
     def __init__(self, store: Store) -> None:
         self.store, self._reader = store, StoreReader(store)
-        self._manifest: Manifest | None = None
+        self._strategies: Strategies | None = None
         self._current: tuple[Cells, Ranker] | None = None
 
     def current(self) -> tuple[Cells, Ranker]:
         """Give that study, or raise a ValueError while the folder holds none."""
-        _, manifest = self._reader.manifest()  # a new object once its file has been replaced
-        if not self._current or manifest is not self._manifest:
+        strategies = self._reader.strategies()  # a new object once the manifest is replaced
+        if not self._current or strategies is not self._strategies:
             cells = Cells(self._reader)
-            self._manifest, self._current = manifest, (cells, Ranker(cells))
+            self._strategies, self._current = strategies, (cells, Ranker(cells))
         return self._current
 
 
@@ -109,7 +109,7 @@ class Page:
         self._ranking: pd.DataFrame | str | None = None
         self._answers.text = render("notice", text="Ranking the strategies…")
         self._progress = Progress.read(cells.store)
-        state = Tally.of(cells.store, cells.manifest, self._progress), self._progress.state
+        state = self._state_with(Tally.of(cells.store, cells.manifest, self._progress))
         ranking = ranker.latest(self._metric.value, self._condition(), state, wait_s=0.4)
         highest = cells.best_first(ranking if isinstance(ranking, pd.DataFrame) else None)[0]
         self._selectors = Selectors(cells, self._changed, opening=highest)
@@ -120,11 +120,14 @@ class Page:
         self._progress = Progress.read(self.cells.store)
         tally = Tally.of(self.cells.store, self.cells.manifest, self._progress)
         self._status.text = summaries.status(self.cells, self._progress, tally)
-        # The state of the run counts too: it may have remade a damaged file between two looks.
-        before, self._state = self._state, (tally, self._progress.state)
+        before, self._state = self._state, self._state_with(tally)
         if self._state != before or _TABS[self.tabs.active] == "Workers":
             self._show_tab()
         self._show_answers(wait_s=0.15)
+
+    def _state_with(self, tally: Tally) -> Any:
+        # The state of the run counts too: it may have remade a damaged file between two looks.
+        return tally, self._progress.state, len(self.cells.reader.rounds())
 
     def _changed(self) -> None:
         self._show_answers(wait_s=0.3)

@@ -42,7 +42,7 @@ class ReadCases:
     files, readings : dict
         For each observer that has finished.
     numbers : list of int
-        The test cases, numbered as in :func:`sweep.readings`.
+        The test cases that all of them have read, numbered as in :func:`sweep.readings`.
     """
 
     def __init__(self, cells: Cells, labels: Labels) -> None:
@@ -60,8 +60,9 @@ class ReadCases:
         if not self.files:
             raise ValueError(f"{self.name} has no finished cell yet.")
         self.readings = {who: cells.reader.cell(name) for who, name in self.files.items()}
-        self.images = images_of(cells.reader, next(iter(self.files.values())))
-        self.first: Cell = next(iter(self.readings.values()))
+        fewest = min(self.files, key=lambda who: len(self.readings[who].numbers))
+        self.images = images_of(cells.reader, self.files[fewest])
+        self.first: Cell = self.readings[fewest]
         self.numbers: list[int] = self.first.numbers.tolist()
 
     def missed_by(self, number: int) -> list[str]:

@@ -6,18 +6,24 @@ from typing import Any
 import pandas as pd
 
 from sweep.results.labels import error_bars, footnotes, resolved_text, verdicts
+from sweep.results.narrowing import narrowing
 from sweep.store.progress import Progress, Tally
 
 from .cells import Cells, records
 from .fragments import render
 
-_MOST_RANKS = 100
+_MOST_RANKS, _MOST_NARROWING = 100, 12
 
 
 def status(cells: Cells, progress: Progress, tally: Tally) -> str:
     """Give the heading: the state of the run, its speed, the time left and what failed."""
     name, revision = cells.store.folder.name, cells.revision
-    return render("status", name=name, revision=revision, progress=progress, tally=tally)
+    heading = render("status", name=name, revision=revision, progress=progress, tally=tally)
+    if not (lines := narrowing(cells.reader.rounds())):
+        return heading
+    lines.sort(key=lambda line: line.standing.over)
+    margin, more = cells.manifest.study["until"]["margin"], len(lines[_MOST_NARROWING:])
+    return heading + render("narrowing", lines=lines[:_MOST_NARROWING], margin=margin, more=more)
 
 
 def answers(cells: Cells, ranking: pd.DataFrame, most: int = 2) -> str:

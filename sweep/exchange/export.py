@@ -68,6 +68,7 @@ def export(
     if (scale := _observer_scale(reader.manifest()[1], shown.source.voxel_mm)) != 1:
         truth["observer_scale"] = scale
     about = {"cell": cell, "voxel_mm": shown.source.voxel_mm, "displayed": displayed}
+    about["test_pairs"] = len(reader.cell(file).cases)
     shape = (len(truth), *shown.region(0).shape)
     _check_room(out, math.prod(shape) * _BYTES_PER_PIXEL + (scans.size_bytes if scans else 0))
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 import observers
 from sweep.evaluations.lroc import Lroc, scored
 from sweep.evaluations.summary import summary, summary_variables
+from sweep.results.comparison import Observed
 from sweep.results.ranking import ranks
 
 from .truth import Truth
@@ -59,11 +60,15 @@ class Scores:
         ranked = [pd.DataFrame(ranks(measured["a_l"][:, each])) for each in range(shape[1])]
         variables["status"] = dims, np.full(shape, "done", object)
         variables["cause"] = dims, np.full(shape, "", object)
-        for name in ("best", "tied", "caveat"):
+        for name in ("best", "tied", "caveat", "decided", "shortfall"):
             variables[name] = dims, np.stack([table[name].to_numpy() for table in ranked], axis=-1)
         coords = {"reconstruction": self._stacks, "observer": self._names}
         results = xr.Dataset(variables, coords, attrs).expand_dims(_UNUSED_AXES)
-        return results.transpose("reconstruction", ..., "observer").copy(deep=True)
+        results = results.transpose("reconstruction", ..., "observer").copy(deep=True)
+        truth, pairs = self._truth, len(self._present)
+        cases = np.column_stack([truth.training, truth.present, truth.sites, truth.partner]).tobytes()
+        results.encoding["observed"] = Observed(self._stacks, self._names, measured, pairs, cases)
+        return results
 
     def table(self) -> pd.DataFrame:
         """List every reading, in the form that `observers.read_ratings` reads."""

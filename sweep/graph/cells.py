@@ -264,7 +264,8 @@ class CellRecipes:
 
 
 def _count_cases(study: Study, variant: _Variant) -> int:
-    cases = study.lesions.locations * len(study.axes.contrast or (None,))
+    locations = study.lesions.training_count + study.most_test_pairs
+    cases = locations * len(study.axes.contrast or (None,))
     needs_statistics = any(channels for _, channels in variant.observers.values())
     return cases + needs_statistics * study.reading.covariance_cases * len(study.phantom)
 

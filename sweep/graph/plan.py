@@ -2,11 +2,12 @@
 
 import gc
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from sweep.stages.stage import Stage
 from sweep.store.axes import without_copies
 from sweep.store.files import Store, free_bytes
 from sweep.store.progress import Progress, Tally, duration
@@ -14,6 +15,7 @@ from sweep.study.plugins import reloaded
 from sweep.study.study import Study
 
 from .cells import CellRecipes
+from .schedule import Schedule
 from .tasks import Task, remaining_tasks
 
 
@@ -33,7 +35,9 @@ class Plan:
     reconstructions : int
         Those that remain, each counted once however many cells use it.
     core_seconds, worker_gb, disk_gb : float
-        Estimates for the remaining work.
+        Estimates for the remaining work; with ``[until]``, for that of the first round.
+    schedule : Schedule or None
+        With ``[until]``: the rounds' ``sizes``, and their ``limit_cost``.
     resolved : dict
         The value of each setting whose default depends on the phantom or the grid, by its dotted
         name, and what the ``errors`` cover. A list has the values along an axis.
@@ -43,8 +47,9 @@ class Plan:
         self.store = store
         with _collector_paused():
             self.graph = CellRecipes(study, store)
+            self.schedule = Schedule(self.graph, store) if study.until else None
             existing = store.names()
-            self.tasks = self.remaining_tasks(existing)
+            self.tasks = self.remaining_tasks(self.graph.wanted(), existing)
         self.resolved = self.graph.resolved
         manifest = without_copies(self.graph.manifest())
         self.cells_done, self.cells, _ = Tally.of(store, manifest, Progress())
@@ -53,9 +58,15 @@ class Plan:
         self.disk_gb = sum(task.cost.disk_bytes for task in self.tasks) / 1e9
         self.worker_gb = max((task.cost.memory_bytes for task in self.tasks), default=0.0) / 1e9
 
-    def remaining_tasks(self, existing: set[str]) -> list[Task]:
+    @property
+    def has_work(self) -> bool:
+        """Whether a run may have anything to compute."""
+        return bool(self.tasks or (self.schedule and self.schedule.limit_cost.core_seconds))
+
+    def remaining_tasks(self, wanted: Iterable[Stage], existing: set[str]) -> list[Task]:
         """List the tasks that a store with those files needs, once the surveys are saved."""
-        return remaining_tasks(self.graph.wanted(), existing | self.graph.surveys.names)
+        with _collector_paused():
+            return remaining_tasks(wanted, existing | self.graph.surveys.names)
 
     def shares(self) -> dict[str, Share]:
         """Count each reconstruction block's volumes, whether or not they are already stored."""
@@ -69,11 +80,15 @@ class Plan:
 
     def check_disk(self) -> None:
         """Refuse a folder whose file system cannot hold the results."""
-        folder = self.store.folder
-        if (free_gb := free_bytes(folder) / 1e9) < 1.1 * self.disk_gb:
+        folder, later_gb = (
+            self.store.folder,
+            self.schedule.limit_cost.disk_gb if self.schedule else 0,
+        )
+        if (free_gb := free_bytes(folder) / 1e9) < (needed := 1.1 * (self.disk_gb + later_gb)):
+            remedy = "lower until.max_locations" if later_gb else "shrink the axes"
             raise ValueError(
-                f"the study needs about {1.1 * self.disk_gb:.3g} GB, but {folder} has "
-                f"{free_gb:.3g} GB free; choose another folder with --out, or shrink the axes."
+                f"the study needs about {needed:.3g} GB, but {folder} has {free_gb:.3g} GB free; "
+                f"choose another folder with --out, or {remedy}."
             )
 
     def __repr__(self) -> str:

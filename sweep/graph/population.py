@@ -132,11 +132,11 @@ def _site_map(
     if shares:
         raise ValueError("lesions.distance_shares has no effect beside phantom.centres; remove it.")
     phantoms = len(study.phantom)
-    needed = sum(-(-count // phantoms) for count in (lesions.training_count, lesions.test_count))
+    needed = sum(-(-count // phantoms) for count in (lesions.training_count, study.most_test_pairs))
     if len(centres.indices) < needed:
         raise ValueError(
-            f"lesions.locations needs {needed} sites, but phantom.centres lists "
-            f"{len(centres.indices)}; lower it."
+            f"{'until.max_locations' if study.until else 'lesions.locations'} needs {needed} "
+            f"sites, but phantom.centres lists {len(centres.indices)}; lower it."
         )
     return SiteMap(body, zones, 0, None, centres.indices)
 

@@ -53,9 +53,10 @@ def _rebuilt_cases(
     shared = {
         k: v for k, v in varied.items() if not k.startswith(("reconstruction.", "observers."))
     }
-    study = validated(Study, given | plain).with_overrides(shared | own)
+    study = validated(Study, given | plain | {"until": None}).with_overrides(shared | own)
     (measurement,) = CellRecipes(study, store).readings.values()
-    return measurement.cases
+    training = store.load(readings, "cases")["cases"]["training"]  # later rounds have more pairs
+    return measurement.cases.with_pairs(int(np.count_nonzero(~training)))
 
 
 def _names_plugin(block: dict[str, Any], varied: dict[str, Any]) -> bool:

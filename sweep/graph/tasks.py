@@ -72,5 +72,18 @@ def remaining_tasks(wanted: Iterable[Stage], existing: set[str]) -> list[Task]:
     return list(tasks.values())
 
 
+def behind(tasks: Sequence[Task], running: Sequence[Task]) -> None:
+    """Make tasks wait for the stages that others are already computing, and not repeat them."""
+    maker = {stage.name: task for task in running for stage in task.stages}
+    for task in tasks if maker else ():
+        if makers := {maker[stage.name]: None for stage in task.stages if stage.name in maker}:
+            left = [stage for stage in task.stages if stage.name not in maker]
+            task.narrow(left)
+            task.after, task.cost = (
+                (*task.after, *makers),
+                left[0].batch_cost(left) if left else Cost(),
+            )
+
+
 def _work(stages: Sequence[Stage]) -> Work | None:
     return partial(make, stages) if stages and not isinstance(stages[0], Group) else None

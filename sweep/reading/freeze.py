@@ -38,7 +38,9 @@ def freeze(protocol: ReadingProtocol, folder: Path) -> None:
     rows = cells.drop_duplicates(dims)
     if len(rows) < 2 and "mixed" in protocol.blocks.mixing:
         raise ValueError("blocks.mixing: mixed blocks need 2 or more strategies, got 1.")
-    cases = images_of(reader, rows.file.iloc[0]).cases
+    # With [until], cells differ in how many of the same cases they have.
+    fewest = min(cells.file, key=lambda file: len(reader.cell(file).cases))
+    cases = images_of(reader, fewest).cases
     pairs = _pairs(cases, protocol)
     if (count := 2 * len(pairs) * len(rows)) > MAX_IMAGES:
         raise ValueError(
@@ -49,7 +51,7 @@ def freeze(protocol: ReadingProtocol, folder: Path) -> None:
         models = []
     factors: list[Any] = reader.strategies().named(rows, dims).to_dict("records")
     for file, text in zip(rows.file, factors, strict=True):
-        if not same_cases(images_of(reader, file).cases, cases):
+        if not same_cases(images_of(reader, file).cases[: len(cases)], cases):
             raise ValueError(
                 f"strategies: {factors[0]['strategy']} and {text['strategy']} have different "
                 "cases, so their readings could not be paired; keep one of them."

@@ -39,6 +39,12 @@ class Cell(NamedTuple):
     measures: dict[str, NDArray[Any]]
     constants: dict[str, NDArray[Any]]
 
+    def first(self, pairs: int | None) -> "Cell":
+        """Keep so many of the first pairs, which any cell of the study with as many has too."""
+        measures = {name: array[:pairs] for name, array in self.measures.items()}
+        truth = self.cases[:pairs], self.numbers[:pairs], self.sites[:pairs]
+        return Cell(*truth, measures, self.constants)
+
     @property
     def patients(self) -> NDArray[np.integer]:
         return self.cases["cluster"]
@@ -59,6 +65,12 @@ class Cell(NamedTuple):
     @property
     def radius_px(self) -> float:
         return self.constants["radius_px"].item()
+
+
+def on_common_pairs(strategies: Sequence[Sequence[Cell]]) -> list[list[Cell]]:
+    """Cut each strategy's realizations to the pairs that all have read."""
+    pairs = min(len(cell.numbers) for cells in strategies for cell in cells)
+    return [[cell.first(pairs) for cell in cells] for cells in strategies]
 
 
 def statistics_of(

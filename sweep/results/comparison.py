@@ -1,43 +1,141 @@
-"""The paired difference in a variable between two cells."""
+"""Claims about two cells: their paired difference, and the cases that a claim needs."""
 
+import math
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 import xarray as xr
 
-from observers import Comparison
+from observers import Comparison, Statistic, growth_for_claim
 
-from .cell import Cell, same_cases, statistics_of
+from .cell import Cell, on_common_pairs, same_cases, statistics_of
 from .dataset import along_variable, one_setting, select
-from .variables import Variable
+from .variables import Variable, variable_named, variables_of
+
+
+class Observed(NamedTuple):
+    """What the results of `observe` carry in their ``encoding``, as they have no store.
+
+    Attributes
+    ----------
+    measured : dict
+        Each variable, as ``(stack, observer)``.
+    lesions : int
+        How many test images have one.
+    truth : bytes
+        The cases, which two results must share to be paired.
+    """
+
+    stacks: list[str]
+    observers: list[str]
+    measured: dict[str, Statistic]
+    lesions: int
+    truth: bytes
 
 
 def compare(
-    first: xr.Dataset, second: xr.Dataset, *, metric: str = "a_l", level: float = 0.95
+    first: xr.Dataset,
+    second: xr.Dataset,
+    *,
+    metric: str = "a_l",
+    margin: float | None = None,
+    level: float = 0.95,
 ) -> Comparison:
-    """Compare two cells on their common cases, with realizations pooled.
+    """Compare two cells on the test pairs that both have read, with realizations pooled.
 
     This suits a comparison that was chosen beforehand. To pick among many, use :func:`best`.
 
     Parameters
     ----------
     first, second : Dataset
-        Each a ``.sel`` of results that leaves one requested cell, or its realizations.
+        Each a ``.sel`` that leaves one requested cell, or its realizations, of the results of a
+        sweep or of :func:`observe`.
     metric : str
         The variable, as for :func:`best`.
+    margin : float, optional
+        The largest difference that does not matter.
     level : float
         The coverage of the interval, which is Student's on one less than the patients.
 
     Returns
     -------
     Comparison
-        The first minus the second, whichever way is better. With too few patients, at ceiling or
-        at floor there is no claim: ``caveat`` says why, ``se`` is NaN, the interval is the whole
-        possible range, and p is 1.
+        The first minus the second, whichever way is better. ``verdict`` says that the first is
+        "better", "worse" or, with a margin, "equivalent" or "non-inferior"; else "undecided".
+        With too few patients, at ceiling or at floor there is no claim: ``caveat`` says why,
+        ``se`` is NaN, the interval is the whole possible range, and p is 1.
     """
+    one, other, _ = _paired(first, second, metric)
+    return one.compare(other, level=level, margin=margin)
+
+
+def cases_needed(
+    first: xr.Dataset,
+    second: xr.Dataset,
+    *,
+    margin: float,
+    power: float = 0.8,
+    claim: Literal["non-inferior", "equivalent"] = "non-inferior",
+    difference: float = 0.0,
+    metric: str = "a_l",
+    level: float = 0.95,
+) -> int:
+    """Give the test pairs with which :func:`compare` would show a claim, from a pilot.
+
+    Parameters
+    ----------
+    first, second, margin, metric, level
+        As for :func:`compare`. Only the pilot's paired error is used, not its difference.
+    power : float
+        The probability that a new study of that size shows the claim.
+    claim : {"non-inferior", "equivalent"}
+        That the first is at most the margin worse, or that the two differ by less than it.
+    difference : float
+        The true value of the first minus that of the second, as far as it is known.
+
+    Returns
+    -------
+    int
+        Test pairs, without those for training. For :func:`observe`: test images with a lesion,
+        with those without one in the pilot's ratio.
+    """
+    one, other, pairs = _paired(first, second, metric)
+    growth = growth_for_claim(
+        one, other, margin=margin, power=power, claim=claim, difference=difference, level=level
+    )
+    return math.ceil(pairs * growth)
+
+
+def _paired(first: xr.Dataset, second: xr.Dataset, metric: str) -> tuple[Statistic, Statistic, int]:
+    """Measure two cells on their common pairs, and count those."""
+    observed: list[Any] = [
+        getattr(each, "encoding", {}).get("observed") for each in (first, second)
+    ]
+    if any(observed):
+        if not (all(observed) and observed[0].truth == observed[1].truth):
+            raise ValueError("first and second must have been observed with the same truth.")
+        variable_named(metric, variables_of(()))
+        one, other = _observed(first, "first", metric), _observed(second, "second", metric)
+        return one, other, observed[0].lesions
     a, variable = _realizations(first, "first", metric)
-    b, _ = _realizations(second, "second", metric)
+    a, b = on_common_pairs([a, _realizations(second, "second", metric)[0]])
     if len(a) != len(b) or not same_cases(a[0].cases, b[0].cases):
         raise ValueError("first and second must have the same lesion sites and realizations.")
-    one, other = (statistics_of(cells, variable)[metric] for cells in (a, b))
-    return one.compare(other, level=level)
+    return statistics_of(a, variable)[metric], statistics_of(b, variable)[metric], len(a[0].cases)
+
+
+def _observed(source: xr.Dataset, argument: str, metric: str) -> Statistic:
+    observed: Observed = source.encoding["observed"]
+    at = []
+    for dim, labels in (("reconstruction", observed.stacks), ("observer", observed.observers)):
+        chosen = np.ravel(source.coords.get(dim, labels)).tolist()
+        if len(chosen) != 1 or chosen[0] not in labels:
+            raise ValueError(f"{argument} must be one cell; choose one {dim} of {labels}.")
+        at.append(labels.index(chosen[0]))
+    statistic = observed.measured[metric][tuple(at)]
+    if metric in source and not np.array_equal(source[metric].values.ravel(), [statistic.value]):
+        raise ValueError(f"{argument} must be the results of observe, with at most a .sel.")
+    return statistic
 
 
 def _realizations(source: xr.Dataset, argument: str, metric: str) -> tuple[list[Cell], Variable]:

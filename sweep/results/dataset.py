@@ -10,7 +10,7 @@ import xarray as xr
 
 from sweep.store.files import Store
 
-from .reader import StoreReader, take
+from .reader import Labelled, StoreReader, take
 from .variables import Variable
 
 Source = xr.Dataset | StoreReader | str | os.PathLike[str]
@@ -67,6 +67,8 @@ def select(source: Source, reader: StoreReader | None = None, metric: str = "a_l
         raise ValueError(
             f"source has the results of a study that {folder} no longer holds; open it again."
         )
+    if "rounds" in source.attrs:  # a run may have gone on since
+        reader = reader.after(int(source.attrs["rounds"]))
     variable = reader.variable(metric)
     files = reader.files(variable)
     dims = [str(dim) for dim in files.dims]
@@ -90,7 +92,7 @@ def select(source: Source, reader: StoreReader | None = None, metric: str = "a_l
     return Selection(reader, results.assign(file=(dims, chosen.values)), dropped)
 
 
-def along_variable(results: xr.Dataset, variable: Variable) -> xr.Dataset:
+def along_variable(results: Labelled, variable: Variable) -> Labelled:
     """Keep the dimensions that a variable has: an image metric has no observer."""
     return results.isel(observer=0, drop=True) if variable.image_metric else results
 

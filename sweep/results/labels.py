@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NOT_APPLICABLE = "n/a"  # shown for a setting that a strategy does not use
+DROPPED_SIGN = "(n=…)"
+DROPPED = "dropped early, so on fewer test pairs than the contenders and not comparable by value"
 _FORMAT_1_ERRORS = "over lesion sites and noise, conditional on the biodistributions"
 _NAMES = {"fwhm": "FWHM", "beta": "β"}
 _UNITS = {"fwhm": "voxels", "beta": "1 / (counts per view per voxel)", "contrast": "1"}
@@ -84,8 +86,9 @@ def limit_mark(cell: Mapping[str, Any]) -> str:
 
 
 def cell_text(cell: Mapping[str, Any], metric: str = "a_l") -> str:
-    """Write a cell's value with its error and its sign."""
-    return area_text(cell[metric], cell[f"{metric}_se"]) + limit_mark(cell)
+    """Write a cell's value with its error and its sign, and its pairs if it was dropped."""
+    text = area_text(cell[metric], cell[f"{metric}_se"]) + limit_mark(cell)
+    return text + f" (n={cell['n_pairs']})" if cell.get("dropped") else text
 
 
 def why_no_error(cell: Mapping[str, Any], metric: str = "a_l") -> str:
@@ -102,6 +105,8 @@ def footnotes(cells: Iterable[Mapping[str, Any]], metric: str = "a_l") -> list[s
     for cell in cells:
         if mark := limit_mark(cell):
             notes.add(f"{mark} {limits[mark]}")
+        if cell.get("dropped"):
+            notes.add(f"{DROPPED_SIGN} {DROPPED}")
         if reason := why_no_error(cell, metric):
             notes.add(f"Without an error: {reason}")
     return sorted(notes, key=lambda note: (note[0] not in limits, note))
@@ -116,15 +121,22 @@ class Verdict(NamedTuple):
     tied: list[str]
     strategies: int
     caveat: str
+    decided: bool = False
+    note: str = ""
 
     def sentence(self, most: int = 4) -> str:
         """State the answer, naming at most ``most`` of the tied strategies."""
+        return f"{self._answer(most)} {self.note}".rstrip()
+
+    def _answer(self, most: int) -> str:
         more = f"; and {len(self.tied) - most} more" if len(self.tied) > most else ""
         tied = "; ".join(self.tied[:most]) + more
         if self.best is None:
             return no_best(self.caveat, tied)
         if self.strategies == 1:
             return f"{self.best} ({self.area}) is the only finished strategy."
+        if self.decided and self.tied:
+            return f"best is {self.best} ({self.area})."
         rest = f"Cannot be told from it: {tied}." if self.tied else "It beats every other."
         return f"best is {self.best} ({self.area}). {rest}"
 
@@ -153,4 +165,6 @@ def verdicts(ranking: "pd.DataFrame", metric: str = "a_l") -> Iterator[Verdict]:
             [row["strategy"] for row in rows if row["tied"] and not row["best"]],
             len(rows),
             top["caveat"],
+            top.get("decided", False),
+            top.get("note", ""),
         )

@@ -12,7 +12,7 @@ from sweep.evaluations.summary import summary_fields, summary_variables
 
 from .cell import Cell, summary_of
 from .dataset import Selection, Source, along_variable, select
-from .reader import StoreReader
+from .reader import StoreReader, take
 from .variables import Variable
 
 Grouping = Literal["contrast", "site", "distance"]
@@ -69,6 +69,8 @@ def pool(
     for other in () if metric else reader.image_metrics():
         more = _pool(select(selection.results, reader, other.name), other, by, edges)
         pooled = pooled.assign(more[other.columns])
+        if "dropped" in more:
+            pooled[f"{other.name}_n_pairs"] = more.n_pairs
     return pooled.squeeze([dim for dim in selection.dropped if dim in pooled.dims])
 
 
@@ -102,6 +104,9 @@ def _pool(
     worst = np.where((status == "failed").any(axis=-1), "failed", "pending").astype(object)
     uniform = (status == status[..., :1]).all(axis=-1)
     pooled["status"] = first.status.dims, np.where(uniform, status[..., 0], worst)
+    if "rounds" in first.attrs:
+        dropped = along_variable(reader.dropped(variable), variable).isel(realization=0, drop=True)
+        pooled["dropped"] = take(dropped, {str(d): first[d].values.tolist() for d in dropped.dims})
     pooled["realizations"] = first.status.dims, done.sum(axis=-1)
     return pooled
 

@@ -4,16 +4,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 import observers
+from sweep.evaluations.summary import summary_fields
 from sweep.store.axes import split_dims
 
-from .cell import statistics_of
+from . import advice
+from .cell import on_common_pairs, statistics_of
 from .dataset import Source, along_variable, select
 from .labels import by_condition
+from .narrowing import Narrowing, narrowing
 from .reader import StoreReader
+from .variables import A_L, Variable
 
-_FLAGS = ["best", "tied", "at_ceiling", "at_floor", "too_few", "caveat"]
+_LIMITS = ["at_ceiling", "at_floor", "too_few"]
+_FLAGS = ["best", "tied", *_LIMITS, "caveat", "decided", "shortfall"]
+_OF_SWEEPS = ["n_pairs", "dropped", "note"]
 
 
 def best(
@@ -39,8 +46,15 @@ def best(
         A row for each condition and strategy, from best to worst within a condition. ``best``
         marks the first, unless ``caveat`` says why none is named: too few patients, the ceiling or
         the floor. ``tied`` marks all that cannot be told from it, by the paired bootstrap of
-        :func:`observers.best_among`. ``strategy`` is the name; a setting that a strategy does not
-        use is None.
+        :func:`observers.best_among`. ``shortfall`` is the most that a strategy may lack of the
+        true best, and ``decided`` says that the best beats every other. ``note`` says what would
+        settle a tie, and which way to extend the grid. ``strategy`` is the name; a setting that a
+        strategy does not use is None.
+
+        With ``[until]``, the table is that of the rounds: ``tied`` marks the contenders, and
+        ``decided`` says that the best is within the margin. A ``dropped`` strategy has read fewer
+        ``n_pairs``, so judge it by its ``shortfall``. With another ``metric`` or ``level``, or
+        with only some strategies or realizations, all are ranked on the pairs that all have read.
     """
     reader, results, _ = select(source, reader, metric)
     strategies, variable = reader.strategies(), reader.variable(metric)
@@ -49,20 +63,30 @@ def best(
     finished = (results.status == "done").all("realization")
     table = finished.to_dataframe("finished").reset_index()
     files = results.file.values.reshape(len(table), -1)
+    in_study = along_variable(reader.files(variable), variable).isel(realization=0) != ""
+    count = int(in_study.sum(strategy).max())
+    lines = _rounds_by_cell(reader, results.sizes["realization"]) if variable == A_L else {}
     ranked = []
-    for rivals in by_condition(table[table.pop("finished")], conditions):
-        cells = ([reader.cell(name) for name in files[row]] for row in rivals.index)
-        values = observers.Statistic.stack(
-            [statistics_of(each, variable)[metric] for each in cells]
-        )
-        scored = rivals[conditions + strategy].assign(**ranks(values, metric, level))
-        ranked.append(
-            scored.sort_values(metric, ascending=not values.higher_is_better, kind="stable")
-        )
+    for rivals in by_condition(table[files[:, 0] != ""], conditions):
+        if (done := rivals[rivals.finished]).empty:
+            continue
+        is_whole, labels = len(done) == count, done[conditions + strategy].reset_index(drop=True)
+        positions = _positions(reader, done) if lines and is_whole and level == 0.95 else [-1]
+        if line := lines.get(positions[0]):
+            scored = _of_rounds(reader, line, positions, files[done.index])
+            is_final = line.standing.over or line.is_at_limit
+        else:
+            is_final = is_whole and "rounds" not in results.attrs
+            scored = _on_common_pairs(reader, variable, files[done.index], level, advise=is_final)
+            scored["decided"] &= len(done) == len(rivals)
+        rows = labels.loc[scored.index].join(scored)
+        if is_final and rows.best.iloc[0]:
+            edges = advice.on_edges(strategies.blanked(rows[strategy]))
+            rows["note"] = f"{rows.note.iloc[0]} {edges}".strip()
+        ranked.append(rows)
     if not ranked:
-        return pd.DataFrame(
-            columns=[*conditions, *strategy, metric, f"{metric}_se", *_FLAGS, "strategy"]
-        )
+        columns = [metric, f"{metric}_se", *_FLAGS, *_OF_SWEEPS, "strategy"]
+        return pd.DataFrame(columns=[*conditions, *strategy, *columns])
     table = pd.concat(ranked, ignore_index=True)
     varying = [dim for dim in strategy if dim == "reconstruction" or table[dim].nunique() > 1]
     return strategies.blanked(table).assign(strategy=strategies.names(table, varying))
@@ -75,5 +99,63 @@ def ranks(
     found = observers.best_among(statistic, level=level)
     is_best = np.arange(len(found.area)) == found.best
     limits = found.at_ceiling, found.at_floor, statistic.too_few, found.caveat
-    columns = found.area, found.se, is_best, found.indistinguishable, *limits
+    decided = bool(np.array_equal(is_best, found.indistinguishable))
+    shortfall = observers.shortfalls(statistic, level=level) * ~(is_best & decided)
+    columns = found.area, found.se, is_best, found.indistinguishable, *limits, decided, shortfall
     return dict(zip([metric, f"{metric}_se", *_FLAGS], columns, strict=True))
+
+
+def _on_common_pairs(
+    reader: StoreReader, variable: Variable, files: NDArray, level: float, *, advise: bool
+) -> pd.DataFrame:
+    """Rank the strategies that have these files, ``(strategy, realization)``, as one sample."""
+    metric = variable.name
+    cells = on_common_pairs([[reader.cell(name) for name in names] for names in files])
+    values = observers.Statistic.stack([statistics_of(each, variable)[metric] for each in cells])
+    numbers, note = cells[0][0].numbers, ""
+    rows = pd.DataFrame(ranks(values, metric, level))
+    rows = rows.sort_values(metric, ascending=not values.higher_is_better, kind="stable")
+    if advise and variable == A_L and rows.best.iloc[0] and not rows.decided.iloc[0]:
+        note = advice.on_ties(values, rows.shortfall.iloc[0], len(numbers), int(numbers[0]))
+    return rows.assign(n_pairs=len(numbers), dropped=False, note=note)
+
+
+def _of_rounds(
+    reader: StoreReader, line: Narrowing, positions: list[int], files: NDArray
+) -> pd.DataFrame:
+    """Rank the strategies at some positions, which are all of a standing's, as it has them."""
+    standing, fields = line.standing, summary_fields(A_L.evaluation)
+    at = pd.Index(standing.cells).get_indexer(positions)
+    summaries = pd.DataFrame([reader.pooled(tuple(names), A_L) for names in files], columns=fields)
+    rows = summaries.astype({name: kind for name, (kind, _) in fields.items()}).assign(
+        best=at == standing.leader,
+        tied=np.isin(at, standing.contenders),
+        caveat=standing.caveat,
+        decided=standing.decided,
+        shortfall=np.take(standing.shortfall, at),
+        dropped=summaries.n_pairs < standing.pairs,
+    )
+    rows = rows.sort_values(["best", "n_pairs", "a_l"], ascending=False, kind="stable")
+    margin, training = (
+        reader.manifest()[1].study["until"]["margin"],
+        reader.cell(files[0, 0]).numbers[0],
+    )
+    note = advice.on_rounds(line, margin, int(training), bool(rows.at_ceiling.iloc[0]))
+    return rows.assign(note=note)[["a_l", "a_l_se", *_FLAGS, *_OF_SWEEPS]]
+
+
+def _rounds_by_cell(reader: StoreReader, realizations: int) -> dict[int, Narrowing]:
+    """Give the rounds' course for each cell, if so many realizations are all that they pooled."""
+    if realizations < len(reader.manifest()[1].coords["realization"]):
+        return {}
+    return {at: line for line in narrowing(reader.rounds()) for at in line.standing.cells}
+
+
+def _positions(reader: StoreReader, cells: pd.DataFrame) -> list[int]:
+    """Find some cells in the flattened grid, at the first realization."""
+    manifest = reader.manifest()[1]
+    indices = [
+        pd.Index(labels).get_indexer(cells[dim]) if dim in cells else np.zeros(len(cells), int)
+        for dim, labels in manifest.coords.items()
+    ]
+    return np.ravel_multi_index(indices, manifest.shape).tolist()

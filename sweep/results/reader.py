@@ -3,18 +3,20 @@
 import json
 import os
 import threading
-from collections.abc import Mapping, Sequence
-from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep.evaluations.summary import summary_fields, summary_variables
+from sweep.store.axes import split_dims
 from sweep.store.files import FORMAT, DamagedFileError, Store, replacing
 from sweep.store.manifest import RESULTS, Manifest, revisions, stamp
 from sweep.store.netcdf import netcdf_bytes
 from sweep.store.progress import Progress
+from sweep.store.rounds import Round, after_rounds, read_rounds, rounds_stamp
 
 from .cell import Cell, read_cell, read_summary, statistics_of, summary_of
 from .labels import unit_of
@@ -27,11 +29,21 @@ if TYPE_CHECKING:
 Labelled = TypeVar("Labelled", "xr.Dataset", "xr.DataArray")
 
 
+class _Shown(NamedTuple):
+    """A study, and its cells' files after some rounds."""
+
+    revision: int
+    strategies: Strategies
+    rounds: list[Round]
+    manifest: Manifest
+
+
 class StoreReader:
     """A view of a store that follows its newest study, or stays with one ``revision``.
 
     If the folder is deleted or made anew, it forgets what it has read. One that stays with a
-    revision then refuses to show another study in its place.
+    revision then refuses to show another study in its place. With ``[until]``, each cell is shown
+    as the last finished round left it.
     """
 
     def __init__(self, store: Store, revision: int | None = None) -> None:
@@ -41,14 +53,42 @@ class StoreReader:
         self._summaries: dict[str, NDArray[np.float64]] = {}
         self._cells: dict[str, Cell] = {}
         self._pooled: dict[tuple[str, ...], NDArray[np.float64]] = {}
+        self._stored_rounds: tuple[tuple[int, ...], list[Round]] = (), []
+        self._pinned_rounds: int | None = None
+        self._shown: _Shown | None = None
         self._lock = threading.Lock()
         if revision is not None:
             self._current()
 
     def manifest(self) -> tuple[int, Manifest]:
         """Give the revision that is shown, and its manifest, with each strategy once."""
+        shown = self._now()
+        return shown.revision, shown.manifest
+
+    def rounds(self) -> list[Round]:
+        """Give the finished rounds of a study with ``[until]``."""
+        return self._now().rounds
+
+    def after(self, rounds: int) -> "StoreReader":
+        """Give a view that stays as so many rounds left the study. It shares what has been read."""
+        view = copy(self)
+        view._pinned, view._pinned_rounds, view._files = self._current()[0], rounds, {**self._files}
+        return view
+
+    def _now(self) -> _Shown:
         revision, strategies = self._current()
-        return revision, strategies.manifest
+        rounds: list[Round] = []
+        if "until" in strategies.manifest.study:
+            now = revision, *rounds_stamp(self.store, revision)
+            if self._stored_rounds[0] != now:
+                self._stored_rounds = now, read_rounds(self.store, revision)
+                self._cells, self._pooled = {}, {}  # they would pile up over the rounds
+            rounds = self._stored_rounds[1][: self._pinned_rounds]
+        shown = self._shown
+        if shown is None or shown.strategies is not strategies or shown.rounds != rounds:
+            manifest = after_rounds(strategies.manifest, rounds)
+            shown = self._shown = _Shown(revision, strategies, rounds, manifest)
+        return shown
 
     def strategies(self) -> Strategies:
         """Give the settings that each strategy of that study uses."""
@@ -83,10 +123,9 @@ class StoreReader:
             known = self._study = now, strategies
         return revision, known[1]
 
-    def damaged(self) -> list[str]:
-        """Check every array of the finished cells, and name the files that fail."""
-        failed, manifest = [], self.manifest()[1]
-        names = chain(manifest.readings, *manifest.metrics.values())
+    def damaged(self, names: Iterable[str]) -> list[str]:
+        """Check every array in those of some cells' files that exist, and name any that fail."""
+        failed = []
         for name in self.store.names("readings").intersection(names):
             try:
                 self.store.load(name)
@@ -126,12 +165,25 @@ class StoreReader:
         """Name the file of a variable for each cell; a cell that was not requested has ``""``."""
         return self._files_of(self.manifest()[1], variable)
 
+    def pairs(self, variable: Variable) -> "xr.DataArray":
+        """Count each cell's test pairs in the finished rounds; 0 if there is none."""
+        rounds, files = self.rounds(), self.files(variable)
+        pairs = {name: r.pairs for r in rounds for name in (*r.readings, *r.metrics.values())}
+        counts = np.reshape([pairs.get(name, 0) for name in files.values.flat], files.shape)
+        return files.copy(data=counts).assign_attrs(long_name="number of test pairs", units="1")
+
+    def dropped(self, variable: Variable) -> "xr.DataArray":
+        """Mark the cells that have read fewer pairs than a strategy that they competed with."""
+        pairs = self.pairs(variable)
+        behind = (pairs > 0) & (pairs < pairs.max(split_dims(pairs.dims)[1]))
+        meaning = "whether it was dropped early, and so has fewer pairs than the contenders"
+        return behind.assign_attrs(long_name=meaning, units="1")
+
     def dataset(self, labels: Mapping[str, Sequence[Any]] | None = None) -> "xr.Dataset":
         """Give the results as they are now. Naming some ``labels`` reads only their cells."""
         import xarray as xr
 
-        revision, strategies = self._current()
-        manifest = strategies.manifest
+        revision, strategies, rounds, manifest = self._now()
         dims, failures = list(manifest.coords), Progress.read(self.store).failures
         variables: dict[str, Any] = {}
         missing, why = [], []
@@ -159,6 +211,13 @@ class StoreReader:
             "digest": strategies.digest,
         }
         results = xr.Dataset(variables, files.coords, attrs)
+        if "until" in manifest.study:
+            view = self.after(len(rounds))
+            results.attrs["rounds"] = len(rounds)
+            results["dropped"] = take(view.dropped(A_L), labels or {})
+            for each in self.image_metrics():
+                pairs = take(view.pairs(each), labels or {}).isel(observer=0, drop=True)
+                results[f"{each.name}_n_pairs"] = pairs
         results.encoding["source"] = os.fspath(self.store.folder / RESULTS)
         return results
 

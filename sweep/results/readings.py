@@ -23,10 +23,17 @@ def readings(source: Source) -> pd.DataFrame:
 
 
 def readings_of(reader: StoreReader, cells: pd.DataFrame) -> pd.DataFrame:
-    """List the readings in each row's ``file``, after that row's other columns."""
-    tables = [_columns(reader.cell(name)) for name in cells.file]
+    """List the readings in each row's ``file``, after that row's other columns.
+
+    A column ``n_pairs`` keeps only so many of the first pairs.
+    """
+    counts = cells.get("n_pairs", [None] * len(cells))
+    files = zip(cells.file, counts, strict=True)
+    tables = [_columns(reader.cell(name).first(count)) for name, count in files]
     rows = np.repeat(np.arange(len(cells)), [len(table["case"]) for table in tables])
-    labels = cells.drop(columns="file").iloc[rows].reset_index(drop=True)
+    labels = (
+        cells.drop(columns=["file", "n_pairs"], errors="ignore").iloc[rows].reset_index(drop=True)
+    )
     for name in list(tables[0]) if tables else []:
         labels[name] = np.concatenate([table.pop(name) for table in tables])
     return labels

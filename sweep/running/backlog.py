@@ -14,12 +14,15 @@ class Backlog:
     ----------
     ready : list of int
         A heap of the tasks that wait for no other.
+    finished : set of int
+        The tasks that are over, whether done or given up.
     failures : dict
         The cause for each final result that cannot be made, by its file.
     """
 
     def __init__(self, tasks: Sequence[Task], dropped: Callable[[Task], None]) -> None:
         self.failures: dict[str, str] = {}
+        self.finished: set[int] = set()
         self.ready = [index for index, task in enumerate(tasks) if not task.after]
         self._tasks, self._dropped = tasks, dropped
         self._waiting_for = [len(task.after) for task in tasks]
@@ -52,6 +55,7 @@ class Backlog:
 
     def finish(self, index: int) -> None:
         """Release the tasks that wait for this one."""
+        self.finished.add(index)
         for dependent in self._dependents[self._tasks[index]]:
             self._waiting_for[dependent] -= 1
             if not self._waiting_for[dependent]:

@@ -9,13 +9,13 @@ import time
 import uuid
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from concurrent.futures import CancelledError, Future, wait
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from sweep.clusters import ClusterError, Pool
-from sweep.graph.tasks import Task
+from sweep.graph.tasks import Task, behind
 from sweep.stages.making import cause_of, is_of_the_store
 from sweep.store.files import DamagedFileError, Store
 from sweep.store.progress import duration
@@ -43,7 +43,7 @@ class _Submission:
 
 
 class Driver:
-    """Runs a list of tasks once. Data pass through the store; Dask carries only outcomes.
+    """Runs lists of tasks on one pool. Data pass through the store; Dask carries only outcomes.
 
     Attributes
     ----------
@@ -53,42 +53,67 @@ class Driver:
         Input files that proved unreadable, and were removed so that a new plan remakes them.
     """
 
-    def __init__(self, tasks: Sequence[Task], store: Store, pool: Pool, forecast: Forecast) -> None:
-        self._tasks, self._store, self._pool, self._forecast = tasks, store, pool, forecast
-        self._backlog = Backlog(tasks, forecast.drop)
-        self.failures = self._backlog.failures
-        self.damaged: set[str] = set()
+    def __init__(self, store: Store, pool: Pool, forecast: Forecast) -> None:
+        self._store, self._pool, self._forecast = store, pool, forecast
         self._running: dict[Future[list[Outcome]], _Submission] = {}
         self._finished: queue.SimpleQueue[Future[list[Outcome]]] = queue.SimpleQueue()
+        self._pace: dict[str, float] = {}  # each kind's latest time over its estimate
+        self._tasks: list[Task] = []
+        self.take([])
+
+    def __enter__(self) -> Self:
+        logging.getLogger("distributed.client").addFilter(_is_news)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._running and self._pool.client.status == "running":
+            self._pool.client.cancel([each.future for each in self._running.values()])
+            wait(self._running, timeout=1)
+        logging.getLogger("distributed.client").removeFilter(_is_news)
+
+    def take(self, tasks: Sequence[Task], goal: Container[str] | None = None) -> None:
+        """Put these in place of the tasks that Dask does not have yet.
+
+        With a ``goal``, `run` ends once those files are made or have failed. The other tasks only
+        keep the workers busy, and any that have begun go on until the next `run` collects them.
+        """
+        running: list[Task] = []
+        for submission in self._running.values():
+            batch = [replace(self._tasks[index], after=()) for index in submission.batch]
+            submission.batch = list(range(len(running), len(running) + len(batch)))
+            running += batch
+        self._tasks = [*running, *tasks]
+        self._goal = {
+            index
+            for index, task in enumerate(tasks, len(running))
+            if goal is None or any(stage.name in goal for stage in task.stages)
+        }
+        behind(tasks, running)
+        self._backlog = Backlog(self._tasks, self._forecast.drop)
+        for _ in running:
+            self._backlog.take()
+        self.failures = self._backlog.failures
+        self.damaged: set[str] = set()
         self._suspects: set[int] = set()  # tasks whose worker died
         self._attempts: Counter[int] = Counter()
-        self._pace: dict[str, float] = {}  # each kind's latest time over its estimate
-        forecast.expect(tasks)
+        self._forecast.expect(self._tasks)
 
     def run(self, stop: threading.Event, report: Callable[[], None]) -> None:
-        """Return when no task can run any more. Raise CancelledError once ``stop`` is set."""
+        """Return when no task of the goal is left. Raise CancelledError once ``stop`` is set."""
         reported = 0.0
-        client_log = logging.getLogger("distributed.client")
-        client_log.addFilter(_is_news)
-        try:
-            while self._backlog.ready or self._running:
-                if stop.is_set():
-                    raise CancelledError
-                self._fill()
-                if time.monotonic() - reported > _REPORT_EVERY_S:
-                    ready = len(self._backlog.ready) + len(self._running)
-                    self._pool.demand(ready, self._forecast.core_seconds_left())
-                    report()
-                    reported = time.monotonic()
-                try:
-                    self._collect(self._finished.get(timeout=0.1 if self._running else 0))
-                except queue.Empty:
-                    continue
-        finally:
-            if self._running and self._pool.client.status == "running":
-                self._pool.client.cancel([each.future for each in self._running.values()])
-                wait(self._running, timeout=1)
-            client_log.removeFilter(_is_news)
+        while not self._goal <= self._backlog.finished:
+            if stop.is_set():
+                raise CancelledError
+            self._fill()
+            if time.monotonic() - reported > _REPORT_EVERY_S:
+                ready = len(self._backlog.ready) + len(self._running)
+                self._pool.demand(ready, self._forecast.core_seconds_left())
+                report()
+                reported = time.monotonic()
+            try:
+                self._collect(self._finished.get(timeout=0.1 if self._running else 0))
+            except queue.Empty:
+                continue
 
     def overdue(self) -> list[str]:
         """Name the tasks that have taken far longer than they, or any before them, should."""

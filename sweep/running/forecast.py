@@ -12,11 +12,18 @@ _RATE_WINDOW_S = 30.0
 
 
 class Forecast:
-    """Counts tasks, and scales each kind's estimate by the median of its recent timings."""
+    """Counts tasks, and scales each kind's estimate by the median of its recent timings.
+
+    Attributes
+    ----------
+    later : dict
+        The estimates by kind for rounds that will probably come, and have no tasks yet.
+    """
 
     def __init__(self) -> None:
         self.done = self.total = 0
         self.core_seconds: dict[str, float] = defaultdict(float)
+        self.later: dict[str, float] = {}
         self._left: dict[str, float] = defaultdict(float)
         self._spent: dict[str, float] = defaultdict(float)
         self._ratios: dict[str, deque[float]] = defaultdict(lambda: deque([1.0], _RECENT))
@@ -31,6 +38,10 @@ class Forecast:
             if task.work:
                 self.total += 1
                 self._left[task.kind] += task.cost.seconds
+
+    def expect_again(self, times: float) -> None:
+        """Allow for so many times the work that is left, after it."""
+        self.later = {kind: times * seconds for kind, seconds in self._left.items()}
 
     def drop(self, task: Task) -> None:
         """Count a task as over."""
@@ -47,7 +58,7 @@ class Forecast:
         self._finished_at.append(time.monotonic())
 
     def core_seconds_left(self) -> float:
-        return max(self._scaled(self._left), 0.0)
+        return max(self._scaled(self._left), 0.0) + self._scaled(self.later)
 
     def fraction(self) -> float:
         spent = self._scaled(self._spent)

@@ -8,13 +8,15 @@ import warnings
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sweep import clusters
 from sweep.graph.plan import Plan, plan
+from sweep.graph.tasks import Task
+from sweep.results.narrowing import round_text
 from sweep.results.reader import StoreReader
+from sweep.stages.stage import Stage
 from sweep.store.files import StoreGoneError, is_disk_full
 from sweep.store.keys import file_digest
 from sweep.store.lock import RunLock
@@ -22,6 +24,7 @@ from sweep.store.manifest import RESULTS, revisions
 from sweep.store.progress import Progress
 from sweep.study.study import Study
 
+from .deciding import Decision
 from .driver import Driver
 from .forecast import Forecast
 
@@ -31,8 +34,8 @@ if TYPE_CHECKING:
 
     from sweep.dashboard.server import Dashboard
 
-# Each round remakes the damaged files that the one before found, whose inputs may be damaged too.
-_MAX_ROUNDS = 8
+# Each plan remakes the damaged files that the one before found, whose inputs may be damaged too.
+_MAX_PLANS = 8
 
 
 class Job:
@@ -51,6 +54,12 @@ class Job:
         self._store, self._target = plan.store, target
         self._stop, self._forecast = threading.Event(), Forecast()
         self._outcome: Future[xr.Dataset] = Future()
+        self._cluster, self._failures = ExitStack(), dict[str, str]()
+        self._pool: clusters.Pool | None = None
+        self._driver: Driver | None = None
+        if plan.schedule:
+            first = round_text([], plan.schedule.sizes[0])
+            self.progress = Progress(round=first, time_is="left in this round")
         plan.check_disk()
         if target.is_local and plan.tasks:
             clusters.local_worker_count(target.workers, plan.worker_gb)
@@ -127,9 +136,9 @@ class Job:
 
     def _sweep(self) -> "xr.Dataset":
         try:
-            with ExitStack() as cluster:
-                failures = self._run_rounds(cluster)
-            self._report(failures=failures)
+            with self._cluster:
+                self._run_rounds()
+            self._report(failures=self._failures)
             results = self._reader.dataset() if self._is_exported() else self._reader.export()
         except BaseException as error:
             cause = self._explained(error)
@@ -137,10 +146,12 @@ class Job:
             with suppress(OSError):  # the disk may be full, or the folder gone
                 self._end("stopped" if stopped else "failed", error=None if stopped else str(cause))
             raise cause from None
-        if failures:
+        if self._failures:
             self._end("failed")
         else:
-            self._end("finished", fraction=1.0, results_digest=file_digest(self.folder / RESULTS))
+            self._forecast.expect([])  # what was planned ahead is no longer needed
+            digest = file_digest(self.folder / RESULTS)
+            self._end("finished", fraction=1.0, results_digest=digest, round=None)
         return results
 
     def _is_exported(self) -> bool:
@@ -148,41 +159,71 @@ class Job:
         path = self.folder / RESULTS
         return not self._forecast.total and path.exists() and file_digest(path) == self._left_behind
 
-    def _run_rounds(self, cluster: ExitStack) -> dict[str, str]:
-        """Run the tasks, and plan again for as long as damaged files turn up."""
-        tasks, pool = self.plan.tasks, None
-        failures: dict[str, str] = {}
-        for _ in range(_MAX_ROUNDS):
-            damaged: set[str] = set()
+    def _run_rounds(self) -> None:
+        """Make the study's cells and, with ``[until]``, those of each further round."""
+        self._make(list(self.plan.graph.wanted()), self.plan.tasks)
+        if not self.plan.schedule:
+            return
+        decision = Decision(self.plan.schedule, self._store, self._reader.manifest()[0])
+        while True:
+            decision.finish_round(self._failures)
+            if not decision.wanted:
+                return
+            if self._stop.is_set():
+                raise CancelledError
+            time_is = "to a decision" if decision.is_in_reach() else "to max_locations"
+            self._report(round=round_text(decision.rounds, decision.pairs), time_is=time_is)
+            self._make(decision.wanted, decision=decision)
+
+    def _make(
+        self, wanted: list[Stage], tasks: list[Task] | None = None, decision: Decision | None = None
+    ) -> None:
+        """Run what some stages need, and plan again for as long as damaged files turn up."""
+        names, failures = {stage.name for stage in wanted}, dict[str, str]()
+        for _ in range(_MAX_PLANS):
+            times_again, damaged = 0.0, set[str]()
+            if tasks is None:
+                existing, ahead = self._store.names(), list[Stage]()
+                if decision and not names <= existing:
+                    ahead, times_again = decision.outlook(self._pool.threads() if self._pool else 1)
+                tasks = self.plan.remaining_tasks([*wanted, *ahead], existing)
             if tasks:
-                self._forecast.expect(tasks)
-                pool = pool or self._connect(cluster)
-                driver = Driver(tasks, self._store, pool, self._forecast)
-                driver.run(self._stop, partial(self._report_running, pool, driver))
+                driver = self._driver or self._connect(tasks)
+                driver.take(tasks, goal=names)
+                self._forecast.expect_again(times_again)
+                driver.run(self._stop, self._report_running)
                 failures, damaged = driver.failures, driver.damaged
-            for name in self._reader.damaged():
+            for name in self._reader.damaged(names):
                 self._store.discard(name)
                 damaged.add(name)
             if not damaged:
                 break
             self.plan.graph.surveys.save()
-            tasks = self.plan.remaining_tasks(self._store.names())
-        return failures
+            tasks = None
+        self._failures |= {name: cause for name, cause in failures.items() if name in names}
 
-    def _connect(self, cluster: ExitStack) -> clusters.Pool:
+    def _connect(self, tasks: list[Task]) -> Driver:
+        """Start the one pool that serves all rounds."""
+        self._forecast.expect(tasks)
         self._report()
-        options: dict[str, Any] = {"worker_gb": self.plan.worker_gb, "stop": self._stop}
-        return cluster.enter_context(clusters.connect(self._target, self.folder, **options))
+        worker_gb = max(self.plan.worker_gb, *(task.cost.memory_bytes / 1e9 for task in tasks))
+        connection = clusters.connect(
+            self._target, self.folder, worker_gb=worker_gb, stop=self._stop
+        )
+        self._pool = self._cluster.enter_context(connection)
+        self._driver = self._cluster.enter_context(Driver(self._store, self._pool, self._forecast))
+        return self._driver
 
-    def _report_running(self, pool: clusters.Pool, driver: Driver) -> None:
-        threads = pool.threads()
+    def _report_running(self) -> None:
+        assert self._pool and self._driver
+        threads = self._pool.threads()
         self._report(
             state="running",
-            workers=pool.workers(),
+            workers=self._pool.workers(),
             seconds_left=self._forecast.core_seconds_left() / threads if threads else None,
             tasks_per_second=self._forecast.tasks_per_second(),
-            failures=dict(driver.failures),
-            overdue=driver.overdue(),
+            failures=self._failures | self._driver.failures,
+            overdue=self._driver.overdue(),
         )
 
     def _end(self, state: str, **changes: Any) -> None:

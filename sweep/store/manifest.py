@@ -43,7 +43,11 @@ class Manifest:
 
     def labels_of(self, readings: str) -> dict[str, Any]:
         """Give the labels of the first cell that has this readings file."""
-        position, labels = self.positions[self.readings.index(readings)], {}
+        return self.labels_at(self.positions[self.readings.index(readings)])
+
+    def labels_at(self, position: int) -> dict[str, Any]:
+        """Give the labels at a position in the flattened grid."""
+        labels = {}
         for dim, own in reversed(self.coords.items()):
             position, at = divmod(position, len(own))
             labels[dim] = own[at]
@@ -63,11 +67,14 @@ class Manifest:
         except ValueError:
             raise ValueError(f"{path} is damaged; run the study again to remake it.") from None
 
+    def is_at(self, store: Store, revision: int) -> bool:
+        """Whether this is the study of that revision."""
+        return read_bytes(_path(store, revision)) == json.dumps(vars(self)).encode()
+
     def publish(self, store: Store) -> None:
         """Make this the store's study. Earlier manifests stay, and so do their results."""
         known = revisions(store)
-        text = json.dumps(vars(self))
-        if known and read_bytes(_path(store, known[-1])) == text.encode():
+        if known and self.is_at(store, known[-1]):
             return
         # It describes the previous study, which `open` can still give by its revision.
         (store.folder / RESULTS).unlink(missing_ok=True)

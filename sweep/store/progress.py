@@ -33,6 +33,10 @@ class Progress:
         The hash of the results.nc that a finished run left.
     overdue : list of str
         The tasks that have run for far longer than their estimates.
+    round : str or None
+        With ``[until]``, the round that is running and its contenders.
+    time_is : str
+        What ``seconds_left`` is, such as "left" or "to a decision".
     """
 
     state: State = "starting"
@@ -49,6 +53,8 @@ class Progress:
     error: str | None = None
     results_digest: str | None = None
     overdue: list[str] = field(default_factory=list)
+    round: str | None = None
+    time_is: str = "left"
 
     @property
     def active(self) -> bool:
@@ -59,6 +65,7 @@ class Progress:
         tasks = f"{self.tasks_done:,} of {self.tasks_total:,} tasks"
         if not self.active:
             return f"{self.state}, {tasks}" if self.tasks_total else self.state
+        tasks = self.round or tasks
         if self.seconds_left is None:
             return f"{tasks}, waiting for workers"
         workers = f"{len(self.workers)} worker{'s' * (len(self.workers) != 1)}"
@@ -66,7 +73,7 @@ class Progress:
             first, *others = self.overdue
             more = f" and {len(others)} more" * bool(others)
             return f"{tasks}, {workers}, overdue: {first}{more}"
-        return f"{tasks}, {workers}, about {duration(self.seconds_left)} left"
+        return f"{tasks}, {workers}, about {duration(self.seconds_left)} {self.time_is}"
 
     @classmethod
     def read(cls, store: Store) -> Self:

@@ -26,6 +26,7 @@ IsotopeName = Literal["In-111", "Ga-67", "Tc-99m", "I-123", "Lu-177"]
 
 Contrast = Annotated[NonNegative, Field(le=10_000)]
 
+MAX_LOCATIONS = 50_000
 _HIGHEST_COUNT_FACTOR = 100
 _SHORTEST_ARC_DEG = 10
 
@@ -104,7 +105,7 @@ class PopulationSettings(Section):
 class Lesions(Section):
     """Where the lesions are, and how many train the observers."""
 
-    locations: Annotated[Whole, Field(ge=4, le=20_000)] = 225
+    locations: Annotated[Whole, Field(ge=4, le=MAX_LOCATIONS)] = 225
     training: Annotated[Whole, Field(ge=2)] | None = None
     sites: Axis[str] | None = None
     reference: str | None = None

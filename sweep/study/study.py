@@ -14,6 +14,7 @@ from .plugins import Plugin, label_of
 from .presets import PRESETS
 from .reconstruction import BLOCK_AXES, Reconstruction
 from .settings import Acquisition, Axes, Lesions, Measure, PopulationSettings, Reading, Storage
+from .until import Until
 from .values import OneOrMore, Section, Whole, listed
 
 _SWITCHES = {
@@ -34,6 +35,7 @@ class Study(Section):
     lesions: Lesions = Lesions()
     reading: Reading = Reading()
     measure: Measure = Measure()
+    until: Until | None = None
     reconstruction: Annotated[OneOrMore[Reconstruction], Field(max_length=1000)]
     observers: dict[str, Plugin] = {}
     axes: Axes = Axes()
@@ -96,6 +98,11 @@ class Study(Section):
         study = documents.validated(cls, document, folder=folder)
         study._folder = folder
         return study
+
+    @property
+    def most_test_pairs(self) -> int:
+        """How many test pairs a cell may come to have."""
+        return self.until.round_sizes(self.lesions)[-1] if self.until else self.lesions.test_count
 
     def values(self, block: Reconstruction, axis: str) -> tuple[float, ...]:
         """Give the ``iteration``, ``fwhm`` or ``beta`` values at which a block is run."""
@@ -186,6 +193,12 @@ class Study(Section):
                     f"axes.{axis} would have no effect, as each reconstruction sets its own or "
                     "has none; remove it"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _rounds_fit(self) -> Self:
+        if self.until:
+            self.until.check(self.lesions, self.reading, self.axes)
         return self
 
     @model_validator(mode="after")

@@ -43,6 +43,22 @@ def finished(tiny, client, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def until_decided():
+    """Overrides that make the tiny study take several rounds, and drop its widest filter early."""
+    sizes = {"lesions.locations": 50, "lesions.training": 10, "until.max_locations": 1000}
+    axes = {"axes.fwhm": [0, 2, 8], "axes.observer": ["cnpw", "vs"]}
+    return sizes | axes | {"until.margin": 0.05, "measure.metrics": ["region_noise"]}
+
+
+@pytest.fixture(scope="session")
+def decided(tiny, until_decided, client, tmp_path_factory):
+    """The folder of that study, run to its end. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("decided")
+    sweep.submit(tiny(until_decided), folder, client=client).result()
+    return folder
+
+
+@pytest.fixture(scope="session")
 def cli():
     """Run the command line as a user would."""
 

@@ -24,6 +24,8 @@ def shrink_study(study):
     lesions.pop("distance_shares", None)  # coarse voxels leave some bands of distance empty
     lesions |= {"diameter_mm": 20}
     reading["covariance_cases"] = 10
+    if "until" in study:
+        study["until"] = {"margin": 0.2, "max_locations": 80}
     if reading.get("displayed"):
         reading.pop("radius_px", None)
         reading["radius_mm"] = 150  # so that scripted readers, who mark the middle, have hits
