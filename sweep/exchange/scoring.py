@@ -66,8 +66,9 @@ class Scores:
         results = xr.Dataset(variables, coords, attrs).expand_dims(_UNUSED_AXES)
         results = results.transpose("reconstruction", ..., "observer").copy(deep=True)
         truth, pairs = self._truth, len(self._present)
-        cases = np.column_stack([truth.training, truth.present, truth.sites, truth.partner]).tobytes()
-        results.encoding["observed"] = Observed(self._stacks, self._names, measured, pairs, cases)
+        cases = np.column_stack([truth.training, truth.present, truth.sites, truth.partner])
+        observed = Observed(self._stacks, self._names, measured, pairs, cases.tobytes())
+        results.encoding["observed"] = observed
         return results
 
     def table(self) -> pd.DataFrame:
