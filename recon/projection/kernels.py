@@ -20,7 +20,7 @@ Views = NDArray[np.intp]
 Transmission = NDArray[np.uint16]
 
 # How early columns are fetched from the outer caches, and entries and transmissions from memory.
-_COLUMNS_AHEAD, _ENTRIES_AHEAD, _TRANSMISSIONS_AHEAD = 8, 100, 2560
+_COLUMNS_AHEAD, _ENTRIES_AHEAD, _TRANSMISSIONS_AHEAD = 8, 160, 3200
 
 
 @lean_kernel
@@ -123,7 +123,7 @@ def _add_to_plane(
     for number in range(rung.first_entry, rung.end_entry, 2):
         row, column_a, slot_a, low_a, high_a = _unpack(entries, number)
         _, column_b, slot_b, low_b, high_b = _unpack(entries, number + 1)
-        coming = _look_ahead(entries, number, slot_a)
+        coming = _look_ahead(entries, number, max(slot_a, slot_b))
         for z in range(0, length, LANES):
             keep_rolled()
             _fetch(image, transmission, coming, length, z)
@@ -147,7 +147,7 @@ def _add_to_image(
     for number in range(rung.first_entry, rung.end_entry, 2):
         row, column_a, slot_a, low_a, high_a = _unpack(entries, number)
         _, column_b, slot_b, low_b, high_b = _unpack(entries, number + 1)
-        coming = _look_ahead(entries, number, slot_a)
+        coming = _look_ahead(entries, number, max(slot_a, slot_b))
         for z in range(0, length, LANES):
             keep_rolled()
             _fetch(image, transmission, coming, length, z)
