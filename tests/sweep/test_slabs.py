@@ -174,6 +174,44 @@ def test_some_rows_have_the_very_counts_of_the_whole_scan(tiny, prepared):
             np.testing.assert_array_equal(some, whole[: len(some), :, rows.start : rows.stop])
 
 
+@dataclass(frozen=True)
+class GivesItsScatter(Algorithm):
+    def each_iterate(self, operator, counts, scatter, regions):
+        yield scatter
+
+
+def additive_term(volume, slices, store):
+    reconstructor = replace(volume.reconstructor, algorithm=GivesItsScatter())
+    ((_, scatter),) = replace(volume, reconstructor=reconstructor).iterates([1], slices, store)
+    return scatter
+
+
+def test_the_counts_from_outside_are_those_of_the_outer_slices_in_both_scans(tiny, prepared):
+    series, store = prepared(tiny(PELVIS))
+    present = series.volumes[0]
+    scan = replace(present.scan, lesions=None, contrasts=(), noise=None)
+    found = additive_term(present, range(16, 48), store)
+    np.testing.assert_array_equal(
+        found, additive_term(replace(present, scan=scan), range(16, 48), store)
+    )
+
+    camera, isotope, phantom = scan.setup.simulator_arguments()
+    activity = phantom.activity(scan.uptakes())
+    everything = recon.simulation.primaries(camera, isotope, phantom, activity).sum()
+    activity[16:48] = 0
+    outer = recon.simulation.primaries(camera, isotope, phantom, activity).sum(axis=0)[:, 16:48]
+    expected = outer * scan.counts / everything
+    assert np.linalg.norm(found - expected) < 0.25 * np.linalg.norm(expected)
+
+
+def test_the_scatter_estimate_is_that_of_the_whole_scan(tiny, prepared):
+    series, store = prepared(tiny(THORAX | {"reconstruction.resolution_modelling": False}))
+    whole = additive_term(series.volumes[0], range(64), store)
+    for slices in (range(16), range(24, 40)):
+        found = additive_term(series.volumes[0], slices, store)
+        np.testing.assert_allclose(found, whole[:, slices], atol=1e-5 * whole.max())
+
+
 def test_a_slab_does_not_depend_on_the_others_in_its_task(tiny, prepared):
     series, store = prepared(tiny(PELVIS))
     slabs = [Slab(series.volumes[0], *each) for each in ((1, 7), (3, 7), (2, 14), (1, WHOLE_REACH))]
