@@ -149,6 +149,12 @@ def test_a_background_from_elsewhere_gives_our_lesions_their_contrast(project, c
     assert sorted(sweep.images(project / "out").cases[["z", "y", "x"]].tolist()) == sorted(CENTRES)
 
 
+def test_a_limit_beyond_the_listed_centres_is_refused(project):
+    study = load(project, OWN | {"phantom.centres": "centres.csv", "until.max_locations": 100})
+    with pytest.raises(ValueError, match=r"until\.max_locations needs \d+ sites, but"):
+        sweep.plan(study, project / "out")
+
+
 def test_lesions_from_elsewhere_are_added_at_the_contrast(project, client):
     totals, rows = {}, ["file,i,j,k"]
     for number, centre in enumerate(CENTRES):
