@@ -92,10 +92,14 @@ class Plan:
             )
 
     def __repr__(self) -> str:
+        limit = ""
+        if self.schedule:
+            pairs, seconds, disk_gb = self.schedule.limit_cost
+            limit = f"; then up to {pairs:,} test pairs, {duration(seconds)} and {disk_gb:.1f} GB"
         return (
             f"<Plan: {self.cells:,} cells ({self.cells_done:,} done), {self.reconstructions:,} "
             f"reconstructions to do, about {duration(self.core_seconds)} of one core, "
-            f"{self.worker_gb:.1f} GB a worker, {self.disk_gb:.1f} GB of disk>"
+            f"{self.worker_gb:.1f} GB a worker, {self.disk_gb:.1f} GB of disk{limit}>"
         )
 
 

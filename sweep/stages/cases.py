@@ -123,7 +123,9 @@ class PeakLevel(Stage):
 @lru_cache(maxsize=64)
 def _file_names(files: SeriesFiles) -> NDArray[np.bytes_]:
     """Name each patient's file. Many cells have the same."""
-    return np.array([stage.name for stage in files.by_patient()], np.bytes_)
+    # On a copy, or this cache would keep the recipes of every round's patients.
+    series = replace(files.series, cohort=replace(files.series.cohort))
+    return np.array([stage.name for stage in replace(files, series=series).by_patient()], np.bytes_)
 
 
 @lru_cache(maxsize=8192)

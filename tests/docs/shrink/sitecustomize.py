@@ -26,6 +26,7 @@ def shrink_study(study):
     reading["covariance_cases"] = 10
     if "until" in study:
         study["until"] = {"margin": 0.2, "max_locations": 80}
+        lesions["diameter_mm"] = 14  # off the ceiling, where no study can be sized
     if reading.get("displayed"):
         reading.pop("radius_px", None)
         reading["radius_mm"] = 150  # so that scripted readers, who mark the middle, have hits
