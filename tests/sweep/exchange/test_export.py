@@ -65,7 +65,7 @@ def test_observing_an_export_reproduces_the_sweep(finished, exported):
     assert "Left out: observer ch needs at least 8" in found.notes
     assert_same_scores(found, expected.sel(CELL))
     assert found.a_l.dims == expected.squeeze("contrast").a_l.dims
-    assert set(found) == {*expected, "best", "tied", "caveat"}
+    assert set(found) == {*expected, "best", "tied", "caveat", "decided", "shortfall"}
 
 
 def test_exported_projections_reconstruct_to_the_sweeps_slices(exported):
