@@ -2,13 +2,11 @@
 
 import argparse
 import tempfile
-import timeit
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
-import sweep
 from benchmarks.timing import command
+from sweep.store.files import Store
 from sweep.store.progress import Progress
 
 SCALED = ["axes.observer=[cnpw,vs]"]
@@ -48,42 +46,43 @@ def growth(scratch):
     print(f"Two workers: {alone[0] / cells[0]:.2f} times as fast as one")
 
 
-def noise_seconds(plan):
-    """Time the noisy projections that each reconstruction task makes first."""
-    scan = next(iter(plan.graph.readings.values())).cases.test.present.series.volumes[0].scan
-    draw = partial(scan.windows, plan.store, with_flanks=True)
-    return min(timeit.repeat(draw, number=1, repeat=5))
-
-
-def whole_study(preset, scratch):
+def whole_study(preset, scratch, beside):
     folder = scratch / preset
-    reconstructions = sweep.plan(preset, folder).reconstructions
     seconds, memory_gb = run(preset, folder)
-    plan = sweep.plan(preset, folder)
-    spent = Counter(Progress.read(plan.store).core_seconds)
-    spent["noise"] = reconstructions * noise_seconds(plan)
-    spent["reconstruct"] -= spent["noise"]
-    inside = spent["reconstruct"] + (spent["scatter"] and spent["scatter"] + spent["lesions"])
+    spent = Counter(Progress.read(Store(folder)).core_seconds)
     print(
-        f"{preset}: {seconds / 60:.1f} min, {memory_gb:.2f} GB a worker; the time of both cores "
-        f"outside reconstruction and transport is {2 * seconds / inside - 1:.2f} of that inside"
+        f"{preset}: {seconds:.0f} s, {disk_gb(folder):.2f} GB of disk, {memory_gb:.2f} GB a "
+        f"worker; the workers are busy for {spent.total() / 2 / seconds:.0%} of the time"
     )
     print("  core seconds:", ", ".join(f"{kind} {s:.0f}" for kind, s in spent.most_common()))
-    print(f"  rerun: {run(preset, folder)[0]:.1f} s")
+    print(f"  rerun: {run(preset, folder)[0]:.1f} s", flush=True)
+    if beside:
+        theirs = scratch / f"{preset}-beside"
+        other_s, _ = run(preset, theirs, python=beside)
+        print(
+            f"  the other release: {other_s:.0f} s, {other_s / seconds:.2f} times as long, and "
+            f"{disk_gb(theirs) / disk_gb(folder):.2f} times the disk",
+            flush=True,
+        )
+
+
+def disk_gb(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e9
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="also in111-pelvis and ga67-priors")
     parser.add_argument("--out", type=Path, help="a new folder in which to keep the sweeps")
+    parser.add_argument("--beside", metavar="PYTHON", help="of another release, to time beside us")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch = options.out or Path(folder, "runs")
         scratch.mkdir(parents=True)  # finished work would pass for speed
         commands(scratch)
         growth(scratch)
-        for preset in ("in111-pelvis", "ga67-quick", "ga67-priors") if options.full else ():
-            whole_study(preset, scratch)
+        for preset in ("in111-pelvis", "ga67-priors") if options.full else ():
+            whole_study(preset, scratch, options.beside)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,10 @@ import time
 import psutil
 
 
-def command(*arguments, environment=None):
+def command(*arguments, environment=None, python=sys.executable):
     """Give the wall time of a command, and the peak memory of its largest worker in GB."""
     started, peak = time.perf_counter(), 0
-    line = [sys.executable, "-m", "sweep", *map(str, arguments)]
+    line = [python, "-P", "-m", "sweep", *map(str, arguments)]  # -P: its own sweep, not this one
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = psutil.Popen(line, env=os.environ | (environment or {}), **quiet)
     while True:

@@ -44,7 +44,7 @@ def _dotted(table: Any) -> Any:
     return dict(documents.flattened(table)) if isinstance(table, Mapping) else table
 
 
-class Pairs(Section):
+class PairCounts(Section):
     """How many of the sweep's pairs are read; by default all."""
 
     training: ZeroOrMore | None = None
@@ -89,7 +89,7 @@ class ReadingProtocol(Section):
     anatomy_window_per_cm: tuple[NonNegative, NonNegative] | None = None
     estimator: Annotated[Literal["wilcoxon", "swensson"], Lower] = "wilcoxon"
     strategies: Annotated[dict[str, Axis[bool | int | float | str]], BeforeValidator(_dotted)] = {}
-    pairs: Pairs = Pairs()
+    pairs: PairCounts = PairCounts()
     blocks: Blocks = Blocks()
     monitor: Monitor | None = None
     expects: Annotated[dict[str, Any], BeforeValidator(_dotted)] = {}
