@@ -16,7 +16,7 @@ from sweep.cli.tables import print_results
 STORES = Path(__file__).with_name("stores")
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_store_of_each_released_format_opens_whole(version, tmp_path):
     shutil.unpack_archive(STORES / f"format-{version}.zip", tmp_path)
     results = sweep.open(tmp_path / "sweep")
