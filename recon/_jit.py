@@ -33,8 +33,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     with _decorating:
         others, config.CACHE_DIR = config.CACHE_DIR, _cache_folder()
         try:
-            options = {"nogil": True, "fastmath": True, "cache": True} | options
-            return numba.njit(error_model="numpy", **options)(function)
+            options = {"fastmath": True, "cache": True} | options
+            return numba.njit(nogil=True, error_model="numpy", **options)(function)
         finally:
             config.CACHE_DIR = others
 

@@ -29,8 +29,7 @@ from tests.sweep.reading.support import read_all
 # A block that is no program must name its language, such as text, or it is taken for commands.
 NOT_RUN = {
     ("README", "./uvw run pytest"): "it is this suite",
-    ("architecture", "study ->"): "a diagram",
-    ("architecture", "cli"): "a diagram",
+    ("architecture", " ScatterBatch"): "a diagram",
     ("dashboard", "ssh "): "it needs a second machine",
     ("own-images", "image,truth,"): "four rows of a table, too few to score",
     ("reader-studies", "Factorial ANOVA"): "printed output",

@@ -77,7 +77,7 @@ def study_b(folder):
     save(figure, "study-b-slices")
 
     whole, grouped = sweep.pool(results), sweep.pool(results, by="distance")
-    figure, axes = plt.subplots(2, 2, figsize=(11, 7.5), sharey="row", layout="constrained")
+    figure, axes = plt.subplots(3, 2, figsize=(11, 10), sharey="row", layout="constrained")
     for (left, right), observer in zip(axes, results.observer.values, strict=True):
         for name, labels in strategies.items():
             colour = COLOURS[["RBI", *PRIORS].index(labels["reconstruction"])]
@@ -108,7 +108,7 @@ def study_b(folder):
 
 def beta_study(folder):
     pooled = sweep.pool(folder).squeeze()
-    figure, axes = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
+    figure, axes = plt.subplots(1, 3, figsize=(12, 3.8), layout="constrained")
     for axis, observer in zip(axes, pooled.observer.values, strict=True):
         for prior, colour in zip(PRIORS[1:], COLOURS[2:], strict=True):
             cell = pooled.sel(reconstruction=prior, observer=observer)
