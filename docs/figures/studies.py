@@ -21,9 +21,9 @@ def save(figure, name):
     plt.close(figure)
 
 
-def draw_slice(axis, shown, case, white, crop):
+def draw_slice(axis, shown, case, crop):
     y, x = shown.cases[["y", "x"]][case]
-    axis.imshow(shown.image(case, "present"), cmap="gray", vmin=0, vmax=white)
+    axis.imshow(shown.image(case, "present"), cmap="gray", vmin=0)
     axis.add_patch(plt.Circle((x, y), 5, fill=False, color=COLOURS[1], linewidth=0.8))
     axis.set(xticks=[], yticks=[], xlim=crop[:2], ylim=crop[2:])
 
@@ -39,7 +39,7 @@ def study_a(folder):
         for axis, (iteration, fwhm) in zip(row, ((2, 0), (6, 0), (6, 2), (6, 4)), strict=True):
             shown = sweep.images(results, iteration=iteration, fwhm=fwhm, contrast=8.5)
             case = np.flatnonzero((shown.cases["zone"] == zone) & ~shown.cases["training"])[0]
-            draw_slice(axis, shown, case, shown.image(case, "present").max(), (18, 109, 95, 32))
+            draw_slice(axis, shown, case, (18, 109, 95, 32))
             axis.set_title(f"{iteration} iterations, FWHM {fwhm}", fontsize=10)
         row[0].set_ylabel(site)
     save(figure, "study-a-slices")
@@ -72,7 +72,7 @@ def study_b(folder):
     for axis, (name, labels) in zip(np.delete(axes, 5), strategies.items(), strict=True):
         shown = sweep.images(results, labels)
         case = np.flatnonzero(~shown.cases["training"])[0]
-        draw_slice(axis, shown, case, shown.white_level(case), (8, 119, 104, 23))
+        draw_slice(axis, shown, case, (8, 119, 104, 23))
         axis.set_title(name, fontsize=10)
     save(figure, "study-b-slices")
 
@@ -94,7 +94,7 @@ def study_b(folder):
                 draw_curve(right, np.arange(3) + shift, cell, colour, name)
         bands = [
             f"{band}\n{n} pairs"
-            for band, n in zip(cell.distance.values, cell.pairs.values, strict=True)
+            for band, n in zip(cell.distance.values, cell.n_pairs.values, strict=True)
         ]
         right.set_xticks(range(3), bands)
         left.set(ylabel="$A_L$ ± SE", title=f"{observer}, by strategy")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from sweep.evaluations.evaluation import Which
 from sweep.methods.postfilter import Postfilter
-from sweep.store.keys import Recipe, derived, digest
+from sweep.store.keys import Recipe, derived, digest, sources_of
 from sweep.store.randomness import seed_at
 
 from .patients import Block, Cohort, Patient
@@ -51,6 +51,13 @@ class Series(Recipe):
     outlines : {"organs", "lesions", None}
         What the regions of the prior follow. "lesions" includes the organs.
     """
+
+    # It makes its volumes' recipes only on demand, so its key would not reach their code.
+    sources = tuple(
+        path
+        for kind in (PatientScan, ScanVolume, Slab, PriorRegions, FilteredSlices)
+        for path in sources_of(kind)
+    )
 
     cohort: Cohort
     which: Which

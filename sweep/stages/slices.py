@@ -26,7 +26,7 @@ Loaded = dict[str, NDArray[Any]]
 class Filtering(Recipe):
     """From a reconstruction to the slices that are read, and the margin of the search region."""
 
-    sources = ("sweep/stages/images.py", "recon/phantoms/sites.py")
+    sources = ("sweep/stages/images.py", "recon/phantoms/sites.py", "observers/display.py")
 
     iteration: int
     postfilter: Postfilter | PluginFilter

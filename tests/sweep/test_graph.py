@@ -11,6 +11,8 @@ import sweep
 from sweep.clusters import Target
 from sweep.graph.plan import Share
 from sweep.plugins.fingerprint import CACHED
+from sweep.stages.making import make
+from sweep.stages.stage import Group
 from sweep.store import keys
 from tests.sweep.support import cases_of
 
@@ -201,13 +203,13 @@ def test_each_result_is_keyed_by_all_code_that_its_task_runs(tiny, tmp_path):
     store.create()
     plan.graph.surveys.save()
     plumbing = {
-        *keys.source_files(
-            "sweep/store/[fk]*.py", "sweep/stages/stage.py", "sweep/methods/registry.py"
-        )
+        *keys.source_files("sweep/store/[fk]*.py", "sweep/methods/registry.py"),
+        *keys.source_files("sweep/stages/stage.py", "sweep/stages/making.py"),
     }
 
     def compute(stages):
-        return list(stages[0].compute_batch(stages, store))
+        store.path(stages[0].name).unlink(missing_ok=True)
+        assert not make(stages, store)
 
     site_map = cases_of(plan).cohorts[0].populations[0].site_map
     assert not files_run_by(compute, [site_map]) - plumbing - keyed_files(site_map)
@@ -217,8 +219,27 @@ def test_each_result_is_keyed_by_all_code_that_its_task_runs(tiny, tmp_path):
         for stage in task.stages if task in last_of_each_kind else ():
             ran = files_run_by(compute, [stage]) - plumbing
             assert ran
-            assert not ran - keyed_files(stage)
+            assert ran - keyed_files(stage) == set()
         assert not task.work(store)
+
+
+def test_a_key_covers_the_code_of_all_that_its_stage_is_made_from(tiny, tmp_path):
+    """A series names its patients' stages without holding them, so it must state their code."""
+    photons = {"acquisition.photons": 20_000, "acquisition.lesion_photons": 1000}
+    more = {"acquisition.simulator": "monte-carlo", "measure.metrics": "region_noise"}
+    plan = sweep.plan(tiny(photons | more | {"axes.iteration": 1, "axes.fwhm": 0}), tmp_path)
+
+    def parts(stage):
+        for part in (*stage.inputs(), *stage.intermediates()):
+            yield from parts(part) if isinstance(part, Group) else [part]
+
+    one_of_each = {(task.kind, type(s)): s for task in plan.tasks for s in task.stages}
+    missing = {
+        (type(stage).__name__, file.name)
+        for stage in one_of_each.values()
+        for file in keyed_files(*parts(stage)) - keyed_files(stage)
+    }
+    assert not missing, "\n".join(map(str, sorted(missing)))
 
 
 def test_a_change_to_pages_or_to_another_phantom_or_method_keeps_every_key(tiny, tmp_path):
