@@ -102,7 +102,7 @@ def study_b(folder):
         right.set_title(f"{observer}, by distance to an organ boundary")
         for axis in (left, right):
             axis.grid(alpha=0.25)
-    axes[1, 1].legend(fontsize=9)
+    figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside lower right", ncols=5)
     save(figure, "study-b-areas")
 
 

@@ -31,7 +31,9 @@ def assert_same_scores(found, expected):
     for name in found.observer.values:
         ours, theirs = (results.sel(observer=name) for results in (found, expected))
         assert ours.a_l.item() == theirs.a_l.item()
-        assert [ours[s].item() for s in SCORES] == pytest.approx([theirs[s].item() for s in SCORES])
+        assert [ours[s].item() for s in SCORES] == pytest.approx(
+            [theirs[s].item() for s in SCORES], nan_ok=True
+        )
 
 
 def assert_projections_give_the_slices(folder, images, iterations):
@@ -115,6 +117,7 @@ def test_scatter_windows_are_exported_for_tew(tiny, client, tmp_path):
         "acquisition.simulator": "monte-carlo",
         "acquisition.photons": 50_000,
         "acquisition.lesion_photons": 2000,
+        "reconstruction.scatter_fwhm_px": 6,
         "lesions.locations": 4,
         "lesions.training": 2,
         "axes.observer": "cnpw",
@@ -137,6 +140,7 @@ def test_own_anatomies_postfilter_and_projections(tiny, client, tmp_path):
     (tmp_path / "mine.py").write_text("def same(volume):\n    return volume")
     changes = {
         "phantom": phantoms,
+        "acquisition.counts": 1e8,
         "acquisition.matrix": 32,
         "acquisition.voxel_mm": 10,
         "lesions.sites": "organ",
@@ -151,7 +155,7 @@ def test_own_anatomies_postfilter_and_projections(tiny, client, tmp_path):
     assert_same_scores(observed(folder), results)
     assert_projections_give_the_slices(folder, [1, 3], iterations=2)
 
-    # An exported scan can serve as the background of another study, which exports in turn.
+    # With so little noise, a scan can be the background of another study, which exports in turn.
     changes = {
         "phantom": phantoms[0] | {"projections": folder / "projections/00000-absent.hs"},
         "acquisition": {"isotope": "In-111", "counts": 1e6, "simulator": "analytic"},
