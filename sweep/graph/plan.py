@@ -112,6 +112,9 @@ def _collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            # This makes the new objects old, or the next allocation would search them all.
+            gc.freeze()
+            gc.unfreeze()
             gc.enable()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal
 
 from sweep.evaluations.evaluation import Which
@@ -177,16 +178,22 @@ class SeriesFiles(Recipe):
 
 def cost_in_memory(wanted: Iterable[SeriesFiles], block: Block) -> Cost:
     """Estimate computing a block's files within a task, from the first patient's."""
+    one = _cost_of_first_patient(tuple(files for files in wanted if not files.are_stored(block)))
+    count = len(block.patients)
+    return Cost(count * one.seconds, 0, one.memory_bytes, count * one.reconstructions)
+
+
+@lru_cache(maxsize=32)
+def _cost_of_first_patient(wanted: tuple[SeriesFiles, ...]) -> Cost:
     stages = [
         stage
         for files in wanted
-        if not files.are_stored(block)
         for volume in files.series.volumes_of(files.series.cohort.blocks[0])[:1]
         for stage in (files.slab_of(volume), files.file_of(volume))
     ]
-    one = Cost.total(batch[0].batch_cost(batch) for batch in in_batches(stages))
-    count, volumes = len(block.patients), {s.volume for s in stages if isinstance(s, Slab)}
-    return Cost(count * one.seconds, 0, one.memory_bytes + one.disk_bytes, count * len(volumes))
+    cost = Cost.total(batch[0].batch_cost(batch) for batch in in_batches(stages))
+    volumes = {stage.volume for stage in stages if isinstance(stage, Slab)}
+    return Cost(cost.seconds, 0, cost.memory_bytes + cost.disk_bytes, len(volumes))
 
 
 class _StoredFiles(Group):
