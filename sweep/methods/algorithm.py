@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
@@ -94,3 +95,21 @@ class Algorithm:
             if iteration == last:
                 return
         raise ValueError(f"{self} stopped before iteration {last}.")
+
+
+@dataclass(frozen=True)
+class UnpenalisedEm(Algorithm):
+    """EM over subsets without a prior, which smooths nothing and follows the counts' scale."""
+
+    subsets: tuple[int, ...]
+
+    @property
+    def follows_scale(self) -> bool:
+        return True
+
+    @property
+    def forgets_start(self) -> bool:
+        return self.subsets[0] >= SUBSETS_TO_FORGET_START
+
+    def axial_spread_px(self, voxel_variance: float) -> float:
+        return 0.0
