@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .physique import Organ
-from .solids import Floats, Piece, Solid, Table
+from .solids import Floats, Piece, Solid, Table, all_boxes
 
 # The share of a change of girth that the skeleton and the organs follow. The rest is fat.
 _FRAME_SHARE = 0.35
@@ -91,21 +91,19 @@ class _Warped:
         stretches = np.column_stack([warp.depth, warp.breadth])
         pieces = [piece for solid in self.solids for piece in solid.pieces(inset_mm)]
         # All boxes at once, since a skeleton has hundreds.
-        boxes = np.array([(piece.low, piece.high) for piece in pieces])
-        crossed = abs(_HEIGHTS_MM - boxes[:, :, 0].mean(axis=1, keepdims=True)) <= (
-            np.diff(boxes[:, :, 0]) / 2 + np.diff(_HEIGHTS_MM[:2])
-        )
-        spans = np.where(crossed[:, None], stretches.T, np.nan)
-        extremes = np.stack([np.fmin.reduce(spans, axis=2), np.fmax.reduce(spans, axis=2)])
+        boxes, places = all_boxes(pieces)
+        crossed = _HEIGHTS_MM.searchsorted(boxes[:, :, 0]) + np.array([-1, 1])
+        spans = crossed.clip(0, len(_HEIGHTS_MM) - 1).ravel()
+        extremes = np.stack([f.reduceat(stretches, spans)[::2] for f in (np.minimum, np.maximum)])
         corners = boxes[:, :, 1:] * extremes[:, :, None]
         boxes[:, 0, 1:], boxes[:, 1, 1:] = corners.min(axis=(0, 2)), corners.max(axis=(0, 2))
         boxes[:, :, 0] = warp.at(boxes[:, :, 0])[0]
-        for piece, (low, high) in zip(pieces, boxes, strict=True):
+        for piece, place in zip(pieces, places, strict=True):
 
             def contains(*mesh: Floats, piece: Piece = piece) -> NDArray[np.bool_]:
                 return piece.contains(*warp.undo(*mesh))
 
-            yield Piece(low, high, contains)
+            yield Piece(boxes[place, 0], boxes[place, 1], contains)
 
 
 @dataclass(frozen=True)

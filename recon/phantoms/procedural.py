@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .phantom import Grid, Phantom, Tissue
-from .solids import Floats, Solid
+from .solids import Floats, Piece, Solid, all_boxes
+
+Indices = NDArray[np.intp]
+Sampled = tuple[tuple[slice, ...], NDArray[np.bool_]]
 
 
 @dataclass(frozen=True)
@@ -89,15 +92,33 @@ def sampled_axes_mm(grid: Grid) -> list[Floats]:
     return [axis.round(9) for axis in grid.axes_mm()]
 
 
-def sample(
-    solids: Sequence[Solid], inset_mm: float, axes: Sequence[Floats]
-) -> Iterator[tuple[tuple[slice, ...], NDArray[np.bool_]]]:
+def sample(solids: Sequence[Solid], inset_mm: float, axes: Sequence[Floats]) -> Iterator[Sampled]:
     """Yield the box of voxels around each piece of some solids, and which of them are inside."""
     pieces = [piece for solid in solids for piece in solid.pieces(inset_mm)]
-    lows, highs = np.reshape([piece[:2] for piece in pieces], (-1, 2, 3)).transpose(1, 2, 0)
+    boxes, places = all_boxes(pieces)
+    lows, highs = boxes.transpose(1, 2, 0)
     starts = np.transpose([axis.searchsorted(low) for axis, low in zip(axes, lows, strict=True)])
     stops = np.transpose([a.searchsorted(h, "right") for a, h in zip(axes, highs, strict=True)])
+    seen = (starts < stops).all(axis=1).tolist()
     z, y, x = axes[0][:, None, None], axes[1][:, None], axes[2]
-    for at in np.flatnonzero((starts < stops).all(axis=1)).tolist():
-        box = tuple(map(slice, starts[at].tolist(), stops[at].tolist()))
-        yield box, pieces[at].contains(z[box[0]], y[box[1]], x[box[2]])
+    for piece, at in zip(pieces, places, strict=True):
+        if isinstance(at, slice):
+            if any(seen[at]):
+                yield _sample_parts(piece, starts[at], stops[at], axes)
+        elif seen[at]:
+            box = tuple(map(slice, starts[at].tolist(), stops[at].tolist()))
+            yield box, piece.contains(z[box[0]], y[box[1]], x[box[2]])
+
+
+def _sample_parts(piece: Piece, starts: Indices, stops: Indices, axes: Sequence[Floats]) -> Sampled:
+    """Test a piece's parts in boxes of one size, and join them."""
+    sizes, first, last = np.maximum(stops - starts, 0), starts.min(axis=0), stops.max(axis=0)
+    z, y, x = (
+        axis.take(start[:, None] + np.arange(size), mode="clip")
+        for axis, start, size in zip(axes, starts.T, sizes.max(axis=0).tolist(), strict=True)
+    )
+    parts = piece.contains(z[:, :, None, None], y[:, None, :, None], x[:, None, None, :])
+    inside, corners = np.zeros(last - first, bool), (starts - first).tolist()
+    for part, (k, j, i), (n_z, n_y, n_x) in zip(parts, corners, sizes.tolist(), strict=True):
+        inside[k : k + n_z, j : j + n_y, i : i + n_x] |= part[:n_z, :n_y, :n_x]
+    return tuple(map(slice, first.tolist(), last.tolist())), inside

@@ -17,7 +17,11 @@ Table = Sequence[Sequence[float]]
 
 
 class Piece(NamedTuple):
-    """A bounding box, and a test of which points of an open ``z, y, x`` mesh are inside."""
+    """A bounding box, and a test of which points of an open ``z, y, x`` mesh are inside.
+
+    Small parts are tested together, for speed: ``low`` and ``high`` then have a row for each, and
+    the mesh has a first axis along those rows.
+    """
 
     low: Floats
     high: Floats
@@ -58,8 +62,8 @@ class Tube:
         path = self._smooth_path - (0, 0, 0, inset_mm)
         low, high = path[:, :3] - path[:, 3:], path[:, :3] + path[:, 3:]
         lows, highs = np.minimum(low[:-1], low[1:]), np.maximum(high[:-1], high[1:])
-        for index, (start, end) in enumerate(pairwise(path.tolist())):
-            yield Piece(lows[index], highs[index], partial(_in_capsule, start, end))
+        knots = path.T[..., None, None, None]
+        yield Piece(lows, highs, partial(_in_capsule, knots[:, :-1], knots[:, 1:]))
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,17 @@ class BothSides:
                 yield _mirrored(piece)
 
 
+def all_boxes(pieces: Sequence[Piece]) -> tuple[Floats, list[int | slice]]:
+    """Stack some pieces' boxes as ``(box, low or high, axis)``, and give each piece's place."""
+    places: list[int | slice] = []
+    end = 0
+    for piece in pieces:
+        start, end = end, end + piece.low.size // 3
+        places.append(slice(start, end) if piece.low.ndim > 1 else start)
+    sides = (np.concatenate([piece[side] for piece in pieces], axis=None) for side in (0, 1))
+    return np.stack([side.reshape(-1, 3) for side in sides], axis=1), places
+
+
 def beads(path: Table, count: int) -> list[Ellipsoid]:
     """Space lymph nodes, 9 to 12 mm across and 14 long, evenly along a path of ``z, y, x`` rows."""
     points = _smoothed(path, 2)
@@ -178,5 +193,5 @@ def _dot(first: Sequence, second: Sequence) -> Floats:
 
 def _mirrored(piece: Piece) -> Piece:
     low, high = piece.low.copy(), piece.high.copy()
-    low[2], high[2] = -piece.high[2], -piece.low[2]
+    low[..., 2], high[..., 2] = -piece.high[..., 2], -piece.low[..., 2]
     return Piece(low, high, lambda z, y, x: piece.contains(z, y, -x))

@@ -83,7 +83,9 @@ class ColumnLayout:
         z, n_z = np.asarray(z_indices), self.zyx[0]
         if z.ndim != 1 or (z.size and (z.dtype.kind not in "iu" or z.min() < 0 or z.max() >= n_z)):
             raise ValueError(f"z_indices must list slices from 0 to {n_z - 1}, got {z.tolist()}.")
-        return np.ascontiguousarray(image.take(z.astype(np.intp), axis=1).T)
+        out = np.empty((z.size, len(image)), np.float32)
+        _pick_slices(image, z.astype(np.intp), out)
+        return out
 
 
 def number_columns(picks: NDArray[np.intp], shape: tuple[int, ...]) -> NDArray[np.int32]:
@@ -122,6 +124,14 @@ def _gather(stack: Floats, picks: NDArray[np.intp], columns: Floats) -> None:
             for z in range(stack.shape[1]):
                 for c in range(block, min(block + LANES, len(picks))):
                     columns[n, np.uintp(c), z] = stack[n, z, np.uintp(picks[np.uintp(c)])]
+
+
+@kernel
+def _pick_slices(image: Floats, slices: NDArray[np.intp], out: Floats) -> None:
+    for block in range(0, len(image), LANES):
+        for row, z in enumerate(slices):
+            for c in range(block, min(block + LANES, len(image))):
+                out[row, np.uintp(c)] = image[np.uintp(c), np.uintp(z)]
 
 
 @kernel

@@ -11,6 +11,9 @@ from recon.projection.operator import ColumnOperator
 from recon.projection.orbit import check_inside_orbit
 from recon.projection.threads import count_threads
 
+# `project` plans so many together, which saves time while their tables still fit in cache.
+_VOXEL_VIEWS_AT_ONCE = 4_000_000
+
 
 class Projector:
     """Parallel-hole projection with attenuation and depth-dependent blur, and its exact adjoint.
@@ -138,7 +141,7 @@ def project(
     mu_per_cm: ArrayLike | None = None,
     collimator: Collimator | None = None,
 ) -> Floats:
-    """Project once with `Projector`'s model, on one thread, keeping one view's tables at a time.
+    """Project once with `Projector`'s model, on one thread, keeping few views' tables at a time.
 
     Parameters
     ----------
@@ -173,10 +176,12 @@ def project(
     if picks.size:
         check_inside_orbit("activity", geometry, picks)
         images = to_columns(stack, picks)
-        for view in range(n_views):
-            one = ColumnOperator(geometry, picks, range(view, view + 1), attenuation, collimator, 1)
+        at_once = max(_VOXEL_VIEWS_AT_ONCE // images[0].size, 1)
+        for first in range(0, n_views, at_once):
+            views = range(n_views)[first : first + at_once]
+            some = ColumnOperator(geometry, picks, views, attenuation, collimator, 1)
             for image, out in zip(images, counts, strict=True):
-                out[view] = one.forward(image, np.arange(1))[0]
+                out[views] = some.forward(image, np.arange(len(views)))
     return counts.reshape(leading + geometry.projection_shape)
 
 
