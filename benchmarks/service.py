@@ -10,6 +10,7 @@ from sweep.store.files import Store
 from sweep.store.progress import Progress
 
 SCALED = ["axes.observer=[cnpw,vs]"]
+DRAWN = ["population.vary=[uptake,body]", "acquisition.radius_mm=290"]
 
 
 def run(study, folder, *overrides, workers=2, **options):
@@ -37,13 +38,26 @@ def growth(scratch):
         "quick", scratch / "cases", *SCALED, "lesions.locations=750", "lesions.training=250"
     )
     cells = run("quick", scratch / "cells", *SCALED, f"axes.realization={[*range(10)]}")
-    for label, (seconds, memory_gb) in ("cases", cases), ("cells", cells):
-        print(
-            f"Ten times the {label}: {seconds / small[0]:.1f} times the time; "
-            f"{memory_gb:.2f} GB a worker against {small[1]:.2f}"
-        )
+    print_growth("cases", small, cases)
+    print_growth("cells", small, cells)
     alone = run("quick", scratch / "alone", *SCALED, f"axes.realization={[*range(10)]}", workers=1)
     print(f"Two workers: {alone[0] / cells[0]:.2f} times as fast as one")
+
+
+def growth_in_bodies(scratch):
+    def bodies(count):
+        sizes = f"lesions.locations={count}", f"lesions.training={count // 3}"
+        return run("quick", scratch / f"bodies-{count}", *SCALED, *DRAWN, *sizes)
+
+    print_growth("drawn bodies", bodies(36), bodies(360))
+
+
+def print_growth(label, small, large):
+    print(
+        f"Ten times the {label}: {large[0] / small[0]:.1f} times {small[0]:.1f} s; "
+        f"{large[1]:.2f} GB a worker against {small[1]:.2f}",
+        flush=True,
+    )
 
 
 def whole_study(preset, scratch, beside):
@@ -81,6 +95,7 @@ def main():
         scratch.mkdir(parents=True)  # finished work would pass for speed
         commands(scratch)
         growth(scratch)
+        growth_in_bodies(scratch)
         for preset in ("in111-pelvis", "ga67-priors") if options.full else ():
             whole_study(preset, scratch, options.beside)
 

@@ -99,11 +99,11 @@ def sample(solids: Sequence[Solid], inset_mm: float, axes: Sequence[Floats]) -> 
     lows, highs = boxes.transpose(1, 2, 0)
     starts = np.transpose([axis.searchsorted(low) for axis, low in zip(axes, lows, strict=True)])
     stops = np.transpose([a.searchsorted(h, "right") for a, h in zip(axes, highs, strict=True)])
-    seen = (starts < stops).all(axis=1).tolist()
+    seen = np.all(starts < stops, axis=1)
     z, y, x = axes[0][:, None, None], axes[1][:, None], axes[2]
     for piece, at in zip(pieces, places, strict=True):
         if isinstance(at, slice):
-            if any(seen[at]):
+            if seen[at].any():
                 yield _sample_parts(piece, starts[at], stops[at], axes)
         elif seen[at]:
             box = tuple(map(slice, starts[at].tolist(), stops[at].tolist()))

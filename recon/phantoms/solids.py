@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 Table = Sequence[Sequence[float]]
+Row = Sequence | Floats
 
 
 class Piece(NamedTuple):
@@ -176,7 +177,7 @@ def _stack_bounds(
     return low + inset_mm, high - inset_mm
 
 
-def _in_capsule(start: Sequence, end: Sequence, *mesh: Floats) -> NDArray[np.bool_]:
+def _in_capsule(start: Row, end: Row, *mesh: Floats) -> NDArray[np.bool_]:
     """Test points against a tapered segment, whose ends are coordinates and then a radius."""
     *steps, taper = map(sub, end, start)
     offsets = [*map(sub, mesh, start)]
