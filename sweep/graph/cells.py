@@ -168,6 +168,8 @@ class CellRecipes:
         display = Display(reading.display_scale, reading.display_zoom)
         with_maxima = reading.displayed and display.scale == "volume"
         with_maxima &= not variant.phantoms[0].plane.scales
+        needs_background = reading.task == "search" or with_maxima or variant.metrics.depths
+        unread = None if needs_background else "background"
         settings = list(product(study.values(block, "iteration"), study.values(block, "fwhm")))
         filterings = [
             Filtering(
@@ -186,7 +188,8 @@ class CellRecipes:
                     display,
                 )
                 read = _slices_read(cases, variant)
-                self.series[block.name].update(slices.series for slices in read)
+                made = (slices.series for slices in read if slices.series.which != unread)
+                self.series[block.name].update(made)
                 labels = {"iteration": iteration, "fwhm": fwhm, "contrast": contrast}
                 self._add_cells(strategy, variant, series, cases, strategy.labels | labels)
                 if block.has_plugin:

@@ -42,6 +42,11 @@ def test_the_area_is_that_of_a_direct_evaluation(results):
     np.testing.assert_array_equal(table.known_x[:48], shown.cases["x"][32:])
 
 
+def test_a_plan_counts_only_the_volumes_that_are_read(tiny, tmp_path):
+    plan = sweep.plan(tiny(KNOWN), tmp_path)
+    assert plan.shares()["OSEM"].volumes == plan.reconstructions
+
+
 def test_without_contrast_it_is_at_chance(results):
     blank = results.sel(contrast=0)
     assert (abs(blank.auc - 0.5) < 3 * blank.auc_se).all()
