@@ -80,7 +80,10 @@ def test_a_sweep_runs_and_resumes(run, tmp_path):
     run("python", ROOT / "tests/use_each_dependency.py", "s", cwd=tmp_path)
 
 
-def test_the_quick_study_runs_at_its_full_size(newest, tmp_path):
-    newest("spect-sweep", "run", "quick", cwd=tmp_path)
-    results = xr.load_dataset(tmp_path / "runs/quick/results.nc")
-    assert (results.a_l > 0.4).sum() == 18
+@pytest.mark.parametrize(
+    ("preset", "area", "cells"), [("quick", "a_l", 18), ("cardiac-quick", "auc", 12)]
+)
+def test_the_quick_studies_run_at_their_full_size(run, tmp_path, preset, area, cells):
+    run("spect-sweep", "run", preset, cwd=tmp_path)
+    results = xr.load_dataset(tmp_path / "runs" / preset / "results.nc")
+    assert (results[area] > 0.4).sum() == cells
