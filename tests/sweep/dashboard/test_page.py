@@ -43,6 +43,7 @@ def finish_cell(store, finished, number):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_a_cell_appears_within_two_seconds(page, unfinished, finished):
     with sweep.Dashboard(unfinished) as dashboard:
         page.goto(dashboard.url)
