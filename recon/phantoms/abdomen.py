@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .chest import LIVER_ANCHOR_MM, Chest
-from .deformation import Varied
+from .deformation import ClearOf, Varied
 from .phantom import Tissue
 from .physique import Physique
 from .procedural import Layer, ProceduralAnatomy
@@ -62,8 +62,10 @@ class Abdomen(ProceduralAnatomy):
             Layer("blood", [chest.vessels]),
             *chest.skeleton(),
         ]
-        interior = Layer("liver", [_liver_interior(chest, physique)])
-        super().__init__(_TISSUES, layers, {"liver-interior": interior})
+        # The heart and the kidneys move on their own, and may press into the lobe.
+        lobe = _liver_interior(chest, physique)
+        interior = ClearOf([lobe], [*heart, *kidneys], _LARGEST_LESION_RADIUS_MM)
+        super().__init__(_TISSUES, layers, {"liver-interior": Layer("liver", [interior])})
 
 
 def _liver_interior(chest: Chest, physique: Physique) -> Solid:

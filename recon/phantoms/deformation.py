@@ -146,3 +146,26 @@ class Within:
 
                 low, high = np.maximum(piece.low, room.low), np.minimum(piece.high, room.high)
                 yield Piece(low, high, contains)
+
+
+@dataclass(frozen=True)
+class ClearOf:
+    """The part of some solids that lies more than ``gap_mm`` from all of some others."""
+
+    solids: Sequence[Solid]
+    others: Sequence[Solid]
+    gap_mm: float
+
+    def pieces(self, inset_mm: float) -> Iterator[Piece]:
+        grown = [piece for other in self.others for piece in other.pieces(-self.gap_mm - inset_mm)]
+        for solid in self.solids:
+            for piece in solid.pieces(inset_mm):
+
+                def contains(*mesh: Floats, piece: Piece = piece) -> NDArray[np.bool_]:
+                    inside = piece.contains(*mesh)
+                    for other in grown:
+                        if (other.low <= piece.high).all() and (piece.low <= other.high).all():
+                            inside = inside & ~other.contains(*mesh)
+                    return inside
+
+                yield Piece(piece.low, piece.high, contains)

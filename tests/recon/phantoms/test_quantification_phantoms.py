@@ -18,19 +18,14 @@ def test_the_abdomens_organs_have_adult_volumes():
 def test_a_lesion_of_40_mm_anywhere_in_the_livers_interior_stays_in_the_liver(count):
     rng, grid = np.random.default_rng(0), Grid((60, 80, 80), 4.42, z_centre_mm=30)
     _, ball = sphere(grid, [axis[30] for axis in grid.axes_mm()], 40)
-    least, means = [], []
     for n in range(count):
         phantom = Abdomen(draw_physique(rng, SEXES[n % 2])).voxelize(grid)
         sites = np.argwhere(phantom.mask("liver-interior"))
         assert len(sites) > 40
         around = np.lib.stride_tricks.sliding_window_view(phantom.mask("liver"), ball.shape)
         in_liver = np.tensordot(around[tuple((sites - len(ball) // 2).T)], ball, 3) / ball.sum()
-        least.append(in_liver.min())
-        means.append(in_liver.mean())
-    # One body in a hundred falls short, as docs/phantoms.md says.
-    assert sorted(least)[count // 100] > 0.98
-    assert min(least) > 0.89
-    assert np.mean(means) > 0.999
+        assert in_liver.min() > 0.95
+        assert in_liver.mean() > 0.999
 
 
 def test_the_tank_has_the_standards_size():
