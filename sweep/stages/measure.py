@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweep.evaluations.evaluation import Evaluation, Measures, Pairs, Which
 from sweep.evaluations.summary import summary
@@ -20,6 +21,7 @@ from .covariance import Covariance
 from .images import as_displayed
 from .kinds import lesion_kinds
 from .patients import Block
+from .series import Series
 from .slab_filter import Loaded
 from .slices import BlockSlices, load_all, stack_of
 from .stage import Arrays, Cost, Group, Stage, in_batches
@@ -81,6 +83,11 @@ class Measurement(Stage):
     def test_slices(self) -> list[dict[Block, BlockSlices]]:
         return [getattr(self.cases.test, which).blocks for which in self.kinds]
 
+    @property
+    def series(self) -> Series:
+        """The images by which its blocks are sorted into tasks."""
+        return self.cases.test.present.series
+
     @derived
     def preparations(self) -> Stage:
         return _Preparations(self)
@@ -107,11 +114,10 @@ class Measurement(Stage):
 
     def compute(self, store: Store) -> Arrays:
         measures = _joined([store.load(part.name) for part in self.inputs()])
-        source = self.cases.source(store)
-        patients = source.cases["cluster"][~source.cases["training"]]
+        patients, source = _source(self.cases, store)
         one_realization = {name: array[None] for name, array in measures.items()}
         row = summary(self.evaluation.reduce(one_realization, patients), len(patients))
-        return {"summary": row, **measures, **self.evaluation.constants(), **source.arrays()}
+        return {"summary": row, **measures, **self.evaluation.constants(), **source}
 
     def pairs(
         self, role: PairSlices, blocks: Sequence[Block], loaded: Mapping[str, Loaded], store: Store
@@ -208,7 +214,7 @@ class BlockMeasures(Stage):
     def batch(self) -> Hashable:
         if self.of.evaluation.runs_plugin:
             return self.key
-        (block,), series = self.blocks, self.of.cases.test.present.series
+        (block,), series = self.blocks, self.of.series
         # Unless its images are stored, all that shares a volume must be read in one task.
         is_alone = block.kept and not series.cohort.bodies
         return series.key if is_alone else series.shares_volumes, block
@@ -270,6 +276,13 @@ class BlockMeasures(Stage):
                         del measured[stage]
                         yield stage, error
         yield from ((stage, _joined(parts)) for stage, parts in measured.items())
+
+
+@lru_cache(maxsize=2)
+def _source(cases: CaseSet, store: Store) -> tuple[NDArray[np.integer], Arrays]:
+    """Give whose each test pair is, and the arrays that all observers and metrics store alike."""
+    source = cases.source(store)
+    return source.cases["cluster"][~source.cases["training"]], source.arrays()
 
 
 def _images_key(measurement: Measurement) -> Hashable:

@@ -16,6 +16,7 @@ from . import truth
 from .measure import Measurement
 from .patients import Block
 from .scans import PatientScan
+from .series import Series
 from .slab_filter import Loaded, SlabFilter
 from .slices import BlockSlices, InMemory, SeriesSlices, slab_filter
 
@@ -28,6 +29,11 @@ class VolumeMeasurement(Measurement):
     sources = (*Measurement.sources, "sweep/stages/measure.py", "sweep/stages/truth.py")
 
     evaluation: VolumeMetric
+
+    @property
+    def series(self) -> Series:
+        # So that the scans without lesions are measured once, and not for each contrast.
+        return getattr(self.cases.test, next(iter(self.evaluation.needs))).series
 
     @derived
     def test_slices(self) -> list[dict[Block, BlockSlices]]:
