@@ -29,6 +29,7 @@ from .limits import (
 
 Bounds = tuple[float, float]
 _ROUNDING = 1e-13  # relative to the value
+_FEWEST_IN_A_SHARE = 5  # units; with fewer, the spread within each share is too poorly known
 
 
 class Comparison(NamedTuple):
@@ -112,6 +113,7 @@ class Statistic:
         *,
         clusters: ArrayLike | None = None,
         chance_correct: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> "Statistic":
         """Measure the Wilcoxon area under the LROC curve, or without `correct` the ROC curve.
 
@@ -125,15 +127,18 @@ class Statistic:
         chance_correct : bool array_like, shaped as `absent`, optional
             Whether each lesion-absent image was marked where its pair has the lesion. These
             marks give the A_L of chance. Without them, the ROC area is held against 0.5.
+        groups : array_like, optional
+            The kind of each lesion, such as its size. If the kinds come in equal shares, to within
+            one case, the differences between them are no part of the error.
         """
         x, y, hits = map(np.atleast_2d, checked_readings(absent, present, correct))
         units = resampling_units(clusters, x.shape[-1], y.shape[-1])
         parts = pooled(structural_components(x, y, hits))
-        area = cls.of_components(parts, units)
+        area = cls.of_components(parts, units, groups)
         if chance_correct is None:
             if correct is not None:
                 parts = pooled(structural_components(x, y, np.ones_like(hits)))
-            roc = cls.of_components(parts, units)
+            roc = cls.of_components(parts, units, groups)
             return replace(area, over_chance=replace(roc, value=roc.value - 0.5))
         # Score the absent images as if they held lesions, so that each plays both roles.
         blind = checked_readings(x, x, np.atleast_2d(np.asarray(chance_correct)))
@@ -144,13 +149,19 @@ class Statistic:
         return replace(area, over_chance=area - chance)
 
     @classmethod
-    def of_components(cls, parts: Components, units: NDArray | None) -> "Statistic":
+    def of_components(
+        cls, parts: Components, units: NDArray | None, groups: ArrayLike | None = None
+    ) -> "Statistic":
         """Give the area of DeLong's components, with no measure of chance."""
         m, n = parts.absent.shape[-1], parts.present.shape[-1]
         weights = sum_by_unit(np.full(m + n, 1 / (m + n)), units)
+        terms = influences(parts)
+        if groups is not None:
+            of_lesions = np.arange(n) if units is None else units[m:]
+            terms[..., m:] = _within_equal_shares(terms[..., m:], groups, of_lesions)
         return cls(
             parts.area,
-            _without_rounding(sum_by_unit(influences(parts), units), 1.0),
+            _without_rounding(sum_by_unit(terms, units), 1.0),
             weights,
             strata=(m, n) if units is None else (len(weights),),
             too_few=not enough_units(m, n, units),
@@ -470,6 +481,15 @@ def _mean_of_groups(values: NDArray, groups: NDArray, units: NDArray) -> tuple[A
     bessel = np.sqrt(in_group / np.maximum(in_group - 1, 1) * (count - 1) / count)
     terms = (values - means[..., groups]) * (bessel / sizes / len(sizes))[groups]
     return means.mean(axis=-1), terms, int(in_group.min())
+
+
+def _within_equal_shares(terms: NDArray, groups: ArrayLike, units: NDArray) -> NDArray:
+    """Take the differences between groups out of a mean's terms, unless chance set their shares."""
+    kinds = _numbered("groups", groups, len(units))
+    if kinds.max() == 0 or np.ptp(np.bincount(kinds)) > 1:
+        return terms
+    _, within, fewest = _mean_of_groups(terms * len(units), kinds, units)
+    return within if fewest >= _FEWEST_IN_A_SHARE else terms
 
 
 def _without_rounding(terms: NDArray, scale: ArrayLike) -> NDArray:

@@ -30,6 +30,8 @@ class Pairs(NamedTuple):
         Whose pair each is.
     kinds : ndarray of str
         Equal for lesions of one site, size and sign.
+    diameters_mm : ndarray
+        Each lesion's.
     statistics : sequence of BackgroundStatistics
         Of each pair's slice; empty unless the evaluation states ``covariance_channels``.
     """
@@ -40,6 +42,7 @@ class Pairs(NamedTuple):
     numbers: Sequence[int]
     patients: NDArray[np.integer]
     kinds: NDArray[np.str_]
+    diameters_mm: NDArray[np.floating]
     statistics: Sequence[observers.BackgroundStatistics] = ()
 
 

@@ -77,7 +77,8 @@ class Lroc(Evaluation):
             self.observer.check_files()
         # A mark on the image without the lesion shows how often one would be correct by chance.
         by_chance, correct = (self.localised(marks, pairs.sites) for marks in readings.T)
-        return {"readings": readings, "correct": correct, "chance_correct": by_chance}
+        found = {"readings": readings, "correct": correct, "chance_correct": by_chance}
+        return found | {"diameter_mm": pairs.diameters_mm}
 
     def constants(self) -> Measures:
         return {"radius_px": np.array(self.radius_px), "by_kind": np.array(self.by_kind)}
@@ -85,7 +86,10 @@ class Lroc(Evaluation):
     @staticmethod
     def reduce(measures: Measures, patients: NDArray[np.integer]) -> dict[str, Statistic]:
         absent, present = np.moveaxis(measures["readings"]["rating"], -1, 0)
-        return scored(absent, present, measures["correct"], patients, measures["chance_correct"])
+        # The study chose the mix of sizes, and not the seed. Release 0.1 had no mix.
+        sizes = measures.get("diameter_mm", np.zeros(len(patients))).reshape(-1, len(patients))[0]
+        hits, by_chance = measures["correct"], measures["chance_correct"]
+        return scored(absent, present, hits, patients, by_chance, sizes)
 
     def fit(self, training: observers.Training) -> observers.Reader:
         """Train the observer, also on images that come from no sweep."""
@@ -138,14 +142,20 @@ def scored(
     correct: NDArray,
     clusters: NDArray | None,
     chance_correct: NDArray | None,
+    groups: NDArray | None = None,
 ) -> dict[str, Statistic]:
     """Give the variables from readings of any images. The arguments are `Statistic.area`'s."""
     by_lesion = None if clusters is None else clusters[-correct.shape[-1] :]
     return {
         "a_l": Statistic.area(
-            absent, present, correct, clusters=clusters, chance_correct=chance_correct
+            absent,
+            present,
+            correct,
+            clusters=clusters,
+            chance_correct=chance_correct,
+            groups=groups,
         ),
-        "auc": Statistic.area(absent, present, clusters=clusters),
+        "auc": Statistic.area(absent, present, clusters=clusters, groups=groups),
         "correct_fraction": Statistic.mean(correct, clusters=by_lesion, bounds=(0, 1)),
     }
 

@@ -154,7 +154,7 @@ class Measurement(Stage):
         kinds = lesion_kinds(
             truth, [population.site_map.zones for population in role.cohort.populations]
         )
-        return Pairs(images, regions, sites, numbers, truth["cluster"], kinds)
+        return Pairs(images, regions, sites, numbers, truth["cluster"], kinds, truth["diameter_mm"])
 
     def measure(
         self, trained: Any, pairs: Pairs, block: Block, loaded: Mapping[str, Loaded], store: Store
