@@ -14,11 +14,13 @@ from functools import partial
 import sweep
 from sweep.clusters.blas import with_one_blas_thread
 
-# Each preset's organs, and the few locations and training cases that stand for its own.
+# Each preset's organs, and the few locations, training cases and covariance cases that stand for
+# its own, in about its proportions.
 STUDIES = {
-    "lu177-abdomen": (["liver", "kidneys", "spleen"], 6, 2),
-    "in111-pelvis": (["bladder"], 18, 6),
+    "lu177-abdomen": (["liver", "kidneys", "spleen"], 10, 2, 3),
+    "in111-pelvis": (["bladder"], 24, 8, 24),
 }
+WHOLE_CASES = 2
 OF_LESIONS = ["recovery", "bias", "spread", "rmse"]
 COARSE = {"acquisition.matrix": 48, "acquisition.voxel_mm": None, "acquisition.views": 30}
 
@@ -32,7 +34,7 @@ def seconds(preset: str, overrides: dict) -> float:
         for task in plan.tasks:
             if failures := task.work and with_one_blas_thread(task.work, plan.store):
                 raise SystemExit(failures)
-    return time.process_time() - started
+        return time.process_time() - started
 
 
 def warm_seconds(preset: str, overrides: dict) -> float:
@@ -41,22 +43,28 @@ def warm_seconds(preset: str, overrides: dict) -> float:
 
 
 def main(preset: str) -> None:
-    organs, locations, training = STUDIES[preset]
+    organs, locations, training, covariance = STUDIES[preset]
     size = {"lesions.locations": locations, "lesions.training": training}
-    size["reading.covariance_cases"] = locations
+    size["reading.covariance_cases"] = covariance
+    everything = {"metrics": [*OF_LESIONS, "noise", "nrmse", "ssim"], "organs": organs}
+    names = (block.name for block in sweep.Study.load(preset).reconstruction)
+    whole = {f"reconstruction.{name}.whole_volume": True for name in names}
     variants = {
-        "no metrics": {},
-        "the lesions' metrics": {"metrics": OF_LESIONS},
-        "all metrics, with organs": {
-            "metrics": [*OF_LESIONS, "noise", "nrmse", "ssim"],
-            "organs": organs,
+        "slabs, no metrics": {"measure": {}},
+        "slabs, the lesions' metrics": {"measure": {"metrics": OF_LESIONS}},
+        "slabs, all metrics": {"measure": everything},
+        f"slabs, all metrics, {WHOLE_CASES} of {locations - training} cases whole": {
+            "measure": everything | {"whole_cases": WHOLE_CASES}
         },
+        "whole volumes, no metrics": whole | {"measure": {}},
+        "whole volumes, all metrics": whole | {"measure": everything},
     }
     with ProcessPoolExecutor(len(variants)) as pool:
-        studies = (size | {"measure": measure} for measure in variants.values())
-        times = list(pool.map(partial(warm_seconds, preset), studies))
-    for name, taken in zip(variants, times, strict=True):
-        print(f"{preset}, {name}: {taken:.1f} s, {taken / times[0] - 1:+.0%}", flush=True)
+        studies = (size | overrides for overrides in variants.values())
+        times = dict(zip(variants, pool.map(partial(warm_seconds, preset), studies), strict=True))
+    for name, taken in times.items():
+        added = taken / times[f"{name.partition(',')[0]}, no metrics"] - 1
+        print(f"{preset}, {name}: {taken:.1f} s, {added:+.0%}", flush=True)
 
 
 if __name__ == "__main__":

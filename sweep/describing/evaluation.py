@@ -96,6 +96,11 @@ def of_metrics(reader: StoreReader, measure: Saved) -> Iterator[str]:
         yield f"these metrics were taken after the postfilter: {'; '.join(meanings.values())}"
     if organs := [organ for each in measure["organs"] for organ in each]:
         yield f"those that suit an organ were also taken in {series(organs)}"
+    if counts := measure["whole_cases"]:
+        yield (
+            "the metrics that need whole lesion-absent volumes were taken in at most the first "
+            f"{choice(counts)} test cases"
+        )
 
 
 def of_rounds(reader: StoreReader, until: Saved) -> Iterator[str]:

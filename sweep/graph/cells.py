@@ -202,6 +202,12 @@ class CellRecipes:
         deep = (each.deepened(depths.get(each.series.which, 0)) for each in slices)
         return PairSlices(*map(self._shared, deep))
 
+    def _first_whole(self, cases: CaseSet, count: int) -> CaseSet:
+        """Give the first test cases, with the whole of each volume."""
+        whole = (each.deepened(WHOLE_REACH).with_cases(count) for each in cases.test)
+        shared = (replace(each, series=self._shared(each.series)) for each in whole)
+        return replace(cases, test=PairSlices(*map(self._shared, shared)))
+
     def _want_images(self, read: Iterable[SeriesSlices]) -> None:
         for slices in read:
             kept = (block for block in slices.blocks if block.kept)
@@ -236,7 +242,10 @@ class CellRecipes:
             self.series[strategy.block.name].update(files.series for files in found.files)
             return found
 
-        def measurement(evaluation: Any, label: str) -> Measurement:
+        fewer = variant.metrics.fewer
+        first = self._first_whole(cases, study.measure.whole_cases or 0) if fewer else cases
+
+        def measurement(evaluation: Any, label: str, cases: CaseSet = cases) -> Measurement:
             if isinstance(evaluation, VolumeMetric):
                 return VolumeMeasurement(cases, False, None, evaluation, (), label)
             channels = evaluation.covariance_channels
@@ -245,7 +254,7 @@ class CellRecipes:
             return Measurement(cases, displayed, peak, evaluation, covariances, label)
 
         metrics = {
-            name: measurement(metric, f"the metric {name}")
+            name: measurement(metric, f"the metric {name}", first if name in fewer else cases)
             for name, metric in variant.metrics.evaluations.items()
         }
         readings = {

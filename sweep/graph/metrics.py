@@ -17,15 +17,19 @@ from .surveys import Surveys
 
 
 class Metrics(NamedTuple):
-    """The evaluations by their files' names, and each kind of image's `SeriesSlices.depth`."""
+    """The evaluations by their files' names, and each kind of image's `SeriesSlices.depth`.
+
+    Those that are measured on ``fewer`` cases than the observers read add nothing to the depths.
+    """
 
     evaluations: dict[str, Evaluation]
     depths: dict[Which, int]
+    fewer: set[str]
 
 
 def plan_metrics(study: Study, phantoms: Sequence[PhantomPlan], surveys: Surveys) -> Metrics:
     """Check that the metrics can be measured in these phantoms."""
-    found = Metrics({}, {})
+    found, any_whole = Metrics({}, {}, set()), False
     for name in study.measure.measured:
         metric, organ = metric_and_organ(name)
         evaluation = found.evaluations[name] = registry.build("metric", metric, organ=organ)
@@ -34,8 +38,17 @@ def plan_metrics(study: Study, phantoms: Sequence[PhantomPlan], surveys: Surveys
             _check_truth(study, metric, evaluation)
             depths = {"whole": WHOLE_REACH, "lesions": _lesion_depth(study, phantoms)}
             needs = {which: depths[extent] for which, extent in evaluation.needs.items()}
+            if "whole" in evaluation.needs.values():
+                any_whole = True
+                if (study.measure.whole_cases or math.inf) < study.lesions.test_count:
+                    found.fewer.add(name)
+                    continue
         for which, depth in needs.items():
             found.depths[which] = max(depth, found.depths.get(which, 0))
+    if study.measure.whole_cases and not any_whole:
+        raise ValueError(
+            "measure.whole_cases has no effect without organs, noise, nrmse or ssim; remove it."
+        )
     for phantom in phantoms:
         for organ in study.measure.organs:
             _check_organ(organ, phantom, surveys)

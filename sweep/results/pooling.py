@@ -73,7 +73,7 @@ def pool(
             continue
         more = _pool(select(selection.results, reader, other.name), other, by, edges)
         pooled = pooled.assign(more[other.columns])
-        if "dropped" in more:
+        if f"{other.name}_n_pairs" in selection.results:
             pooled[f"{other.name}_n_pairs"] = more.n_pairs
     return pooled.squeeze([dim for dim in selection.dropped if dim in pooled.dims])
 

@@ -206,13 +206,14 @@ class StoreReader:
         dims, failures = list(manifest.coords), Progress.read(self.store).failures
         variables: dict[str, Any] = {}
         missing, why = [], []
+        pairs_differ = "whole_cases" in manifest.study.get("measure", {})
         for variable in dict.fromkeys([self.main, *self.image_metrics()]):
             files = take(self._files_of(manifest, variable), labels or {})
             requested = files.values != ""
             names = files.values[requested].tolist()
             causes = failures | self._load_summaries(names, variable)
             rows = self._rows(names, variable)
-            variables |= _variables(variable, dims, requested, rows, is_first=not variables)
+            variables |= _variables(variable, dims, requested, rows, not variables, pairs_differ)
             missing.append(lacking := np.isnan(rows).all(axis=-1))
             why.append(np.array([causes.get(name, "") for name in names], object) * lacking)
         cause = np.select([each != "" for each in why], why, "")
@@ -303,15 +304,17 @@ def _variables(
     requested: NDArray[np.bool_],
     rows: NDArray[np.float64],
     is_first: bool,
+    pairs_differ: bool,
 ) -> dict[str, Any]:
-    """Place an evaluation's summaries in their grid. Only the first adds counts and flags."""
+    """Place an evaluation's summaries in their grid. Only the first adds flags."""
     summaries = np.full((*requested.shape, rows.shape[-1]), np.nan)
     summaries[requested] = rows
     if is_first:
         return summary_variables(main.evaluation, dims, summaries)
     shared = summaries.take(0, dims.index("observer")) if "observer" in dims else summaries
     found = summary_variables(main.evaluation, [dim for dim in dims if dim != "observer"], shared)
-    return {name: found[name] for name in main.columns}
+    own_pairs = {f"{main.name}_n_pairs": found["n_pairs"]} if pairs_differ else {}
+    return {name: found[name] for name in main.columns} | own_pairs
 
 
 def _coords(manifest: Manifest) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from sweep.methods import registry
 
-from .values import Section, listed, registered
+from .values import Count, Section, listed, registered
 
 
 class Measure(Section):
-    """Which metrics, and the organs for which those that suit an organ are also given."""
+    """Which metrics, for which organs too, and on how many cases those of whole volumes."""
 
     metrics: Annotated[
         tuple[Annotated[str, registered("metric")], ...], BeforeValidator(listed)
@@ -20,6 +20,7 @@ class Measure(Section):
         BeforeValidator(listed),
         Field(max_length=50),
     ] = ()
+    whole_cases: Annotated[Count, Field(ge=2)] | None = None
 
     @property
     def measured(self) -> list[str]:

@@ -233,6 +233,8 @@ class Study(Section):
             raise ValueError("axes.observer is empty; name an observer, or set measure.metrics")
         if self.axes.observer and (count := self.lesions.training_count) < 2:
             raise ValueError(f"lesions.training is {count}, but observers need at least 2")
+        if self.measure.whole_cases and (self.until or not self.axes.observer):
+            raise ValueError("measure.whole_cases needs an observer and no [until]; remove it")
         return self
 
     @field_validator("axes")

@@ -13,6 +13,8 @@ from recon import phantoms
 from recon.geometry import FWHM_PER_SIGMA
 from sweep.cli.tables import print_results
 from sweep.evaluations.activity import Recovery, Rmse, Spread
+from sweep.evaluations.likeness import Ssim
+from sweep.evaluations.lroc import READING, Lroc
 from sweep.stages.reconstruct import ScanVolume
 from sweep.store.files import Store
 from tests.sweep.support import cases_of, run_here
@@ -56,6 +58,29 @@ def test_what_the_study_mixes_is_no_part_of_a_spread_or_an_error(trait):
     assert np.mean(spread.value**2) == pytest.approx(0.01**2, rel=0.015)
     for found in (spread, Recovery.reduce(measures, np.arange(60))["recovery"]):
         assert found.value.std() / np.sqrt(np.mean(found.se**2)) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("metric", [Spread, Rmse])
+def test_two_errors_of_a_root_cover_the_truth_where_no_patient_is_far_out(metric):
+    recoveries = np.random.default_rng(0).normal(1, 0.1, (4000, 1, 49))
+    (found,) = metric.reduce({"recovery": recoveries}, np.arange(49)).values()
+    assert 0.92 < np.mean(abs(found.value - 0.1) < 2 * found.se) < 0.97
+
+
+@pytest.mark.parametrize("is_fixed", [True, False])
+def test_the_mix_of_sizes_is_part_of_an_areas_error_only_if_chance_set_it(is_fixed):
+    """Chance sets it within a group, such as the lesions of one site."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(600):
+        sizes = np.arange(61) % 3 if is_fixed else rng.integers(3, size=61)
+        readings = np.zeros((1, 61, 2), READING)
+        readings["rating"] = rng.normal(np.outer(2 * sizes, [0, 1]))
+        hits = rng.random(61) < np.array([0.1, 0.7, 1.0])[sizes]
+        measures = {"readings": readings, "correct": hits[None], "diameter_mm": sizes[None]}
+        areas = Lroc.reduce(measures | {"chance_correct": 0 * hits[None]}, np.arange(61))
+        found.append([(each.value, each.se) for each in (areas["a_l"], areas["auc"])])
+    values, errors = np.moveaxis(found, -1, 0)
+    assert values.std(axis=0) / np.sqrt(np.mean(errors**2, axis=0)) == pytest.approx(1, abs=0.08)
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +146,30 @@ def test_each_metric_is_what_the_whole_volumes_give(study, results):
     assert groups.recovery.sel(diameter=20) == cell.recovery_20mm
 
 
+def test_whole_volumes_can_be_measured_on_the_first_cases_alone(study, results, tiny, tmp_path):
+    fewer = study.with_overrides({"measure.whole_cases": 9})
+    found = run_here(fewer, tmp_path)
+    each, cell = by_hand(fewer, tmp_path), found.sel(SMOOTH).squeeze()
+    for name in ("bias_marrow", "noise_marrow", "nrmse", "ssim"):
+        assert cell[name] == pytest.approx(each[name][:9].mean(), rel=2e-3)
+        assert cell[f"{name}_n_pairs"] == 9
+    assert cell.n_pairs == cell.recovery_n_pairs == len(each["ssim"]) > 9
+    xr.testing.assert_allclose(found.recovery, results.recovery)
+    assert sweep.pool(found, by="diameter").ssim_n_pairs.sum("diameter").max() == 9
+    assert sweep.compare(found.sel(SHARP), cell, metric="noise_marrow").verdict == "worse"
+    assert "first 9 test cases" in sweep.describe(found)
+    unmeasured = sweep.plan(tiny(MIXED | {"axes.observer": ["cnpw"]}), tmp_path)
+    assert not unmeasured.tasks
+
+
+def test_a_scan_without_lesions_is_measured_once_for_all_contrasts(tiny, tmp_path, monkeypatch):
+    calls, measure = [], Ssim.measure_patient
+    monkeypatch.setattr(Ssim, "measure_patient", lambda *a: calls.append(0) or measure(*a))
+    settings = {"axes": SHARP | {"contrast": [1, 2], "observer": []}, "lesions.locations": 4}
+    run_here(tiny(settings | {"measure.metrics": ["ssim", "bias"]}), tmp_path)
+    assert len(calls) == 4
+
+
 def test_the_metrics_are_ranked_saved_and_printed(results, capsys):
     for metric, loss in (
         ("recovery", lambda v: abs(v - 1)),
@@ -181,6 +230,8 @@ def test_a_study_without_observers_makes_only_what_its_metric_needs(tiny, client
         ({"axes.contrast": -1, "lesions.reference": "local"}, "contrast -1 holds none"),
         ({"axes.observer": [], "measure.metrics": []}, "name an observer, or set measure.metrics"),
         ({"axes.observer": [], "axes.reading.margin_mm": [5, 20], "reading": None}, "changes no"),
+        ({"measure.whole_cases": 8}, "whole_cases has no effect without organs"),
+        ({"measure.whole_cases": 8, "axes.observer": []}, "whole_cases needs an observer"),
         ({"lesions.training": 0}, "observers need at least 2"),
     ],
 )
