@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from recon.io import EnergyWindow, Projections, read_projections
+from recon.projection.columns import Floats
 from recon.simulation import smooth_scatter, tew
 
-Floats = NDArray[np.float32]
+from .account import say
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,58 @@ class Counted:
         return f"{self.name}, {self.window}, {self.counts.sum(dtype=np.float64):,.0f} counts"
 
 
-def choose_window(
+@dataclass(frozen=True)
+class WindowOptions:
+    """Windows by their numbers or their files: the photopeaks, and the flanks of each in turn."""
+
+    peak: Sequence[str]
+    lower: Sequence[str]
+    upper: Sequence[str]
+    widths_kev: Sequence[Sequence[float] | None]
+    scatter_fwhm_mm: float
+
+    def __post_init__(self) -> None:
+        lower = len(self.lower)
+        if lower not in (0, len(self.peak) or 1) or len(self.upper) not in (0, lower):
+            raise ValueError("TEW needs one --lower for each --peak, and one --upper each or none.")
+        if len(self.widths_kev) not in (0, lower):
+            raise ValueError(
+                "--widths-kev serves TEW; give it once for each --peak and its --lower."
+            )
+
+    @property
+    def files(self) -> list[Path]:
+        named = (*self.peak, *self.lower, *self.upper)
+        return [Path(text) for text in named if not text.isdecimal()]
+
+    def read_peaks(self, scan: Projections, overrides: Mapping[str, Any]) -> list[Counted]:
+        peaks = [_choose_window(scan, text, "--peak", overrides) for text in self.peak or [""]]
+        if len({one.name for one in peaks}) < len(peaks):
+            raise ValueError("--peak names one window twice; name each once.")
+        say("Photopeak", *map(str, peaks))
+        return peaks
+
+    def scatter_in(
+        self, peaks: Sequence[Counted], scan: Projections, overrides: Mapping[str, Any]
+    ) -> Floats | None:
+        """Give the sum of the photopeaks' TEW estimates, if they have flanks."""
+        if not self.lower:
+            say("Scatter", "not corrected")
+            return None
+        scatter, fwhm_px = np.zeros_like(peaks[0].counts), self.scatter_fwhm_mm / scan.orbit.bin_mm
+        for at, peak in enumerate(peaks):
+            below, above = _choose_window(scan, self.lower[at], "--lower", overrides), None
+            if self.upper:
+                above = _choose_window(scan, self.upper[at], "--upper", overrides)
+            widths_kev = self.widths_kev[at] if self.widths_kev else None
+            scatter += _estimate_scatter(peak, below, above, widths_kev, fwhm_px)
+            say("TEW", f"lower: {below}", f"upper: {above or 'none, taken as 0'}")
+        share = scatter.sum() / (sum(peak.counts.sum() for peak in peaks) or 1)
+        say("Scatter", f"{share:.1%} of the photopeak")
+        return scatter
+
+
+def _choose_window(
     scan: Projections, text: str, option: str, overrides: Mapping[str, Any]
 ) -> Counted:
     """Take the window that an option names: a number in ``scan``, or a file of the same orbit."""
@@ -58,7 +110,7 @@ def _pick(projections: Projections, number: int | None, option: str) -> Counted:
     return Counted(projections.counts[index], windows[index], name)
 
 
-def estimate_scatter(
+def _estimate_scatter(
     peak: Counted,
     lower: Counted,
     upper: Counted | None,
