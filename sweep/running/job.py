@@ -25,17 +25,13 @@ from sweep.store.progress import Progress
 from sweep.study.study import Study
 
 from .deciding import Decision
-from .driver import Driver
-from .forecast import Forecast
+from .runner import MAX_PLANS, Runner
 
 if TYPE_CHECKING:
     import xarray as xr
     from distributed import Client
 
     from sweep.dashboard.server import Dashboard
-
-# Each plan remakes the damaged files that the one before found, whose inputs may be damaged too.
-_MAX_PLANS = 8
 
 
 class Job:
@@ -51,18 +47,14 @@ class Job:
 
     def __init__(self, plan: Plan, target: clusters.Target) -> None:
         self.plan, self.folder, self.progress = plan, plan.store.folder, Progress()
-        self._store, self._target = plan.store, target
-        self._stop, self._forecast = threading.Event(), Forecast()
+        self._store, self._failures = plan.store, dict[str, str]()
+        self._runner = Runner(plan.store, target, plan.worker_gb)
         self._outcome: Future[xr.Dataset] = Future()
-        self._cluster, self._failures = ExitStack(), dict[str, str]()
-        self._pool: clusters.Pool | None = None
-        self._driver: Driver | None = None
         if plan.schedule:
             first = round_text([], plan.schedule.sizes[0])
             self.progress = Progress(round=first, time_is="left in this round")
         plan.check_disk()
-        if target.is_local and plan.tasks:
-            clusters.local_worker_count(target.workers, plan.worker_gb)
+        self._runner.check_memory(plan.tasks)
         with ExitStack() as claim:
             self._claim_store(claim)
             self._reader = StoreReader(self._store, revisions(self._store)[-1])
@@ -97,7 +89,7 @@ class Job:
 
     def cancel(self) -> None:
         """Stop the job and its workers. Finished tasks are kept, so submitting again resumes."""
-        self._stop.set()
+        self._runner.stop.set()
         self.wait()
 
     def dashboard(self, *, port: int = 0, proxy: bool | str | None = None) -> "Dashboard":
@@ -136,7 +128,7 @@ class Job:
 
     def _sweep(self) -> "xr.Dataset":
         try:
-            with self._cluster:
+            with self._runner:
                 self._run_rounds()
             self._report(failures=self._failures)
             results = self._reader.dataset() if self._is_exported() else self._reader.export()
@@ -149,7 +141,7 @@ class Job:
         if self._failures:
             self._end("failed")
         else:
-            self._forecast.expect([])  # what was planned ahead is no longer needed
+            self._runner.forecast.expect([])  # what was planned ahead is no longer needed
             digest = file_digest(self.folder / RESULTS)
             self._end("finished", fraction=1.0, results_digest=digest, round=None)
         return results
@@ -157,7 +149,8 @@ class Job:
     def _is_exported(self) -> bool:
         """Whether results.nc is intact and still true. Writing it takes a fifth of a rerun."""
         path = self.folder / RESULTS
-        return not self._forecast.total and path.exists() and file_digest(path) == self._left_behind
+        is_unchanged = not self._runner.forecast.total and path.exists()
+        return is_unchanged and file_digest(path) == self._left_behind
 
     def _run_rounds(self) -> None:
         """Make the study's cells and, with ``[until]``, those of each further round."""
@@ -169,7 +162,7 @@ class Job:
             decision.finish_round(self._failures)
             if not decision.wanted:
                 return
-            if self._stop.is_set():
+            if self._runner.stop.is_set():
                 raise CancelledError
             time_is = "to a decision" if decision.is_in_reach() else "to max_locations"
             self._report(round=round_text(decision.rounds, decision.pairs), time_is=time_is)
@@ -180,19 +173,18 @@ class Job:
     ) -> None:
         """Run what some stages need, and plan again for as long as damaged files turn up."""
         names, failures = {stage.name for stage in wanted}, dict[str, str]()
-        for _ in range(_MAX_PLANS):
+        for _ in range(MAX_PLANS):
             times_again, damaged = 0.0, set[str]()
             if tasks is None:
                 existing, ahead = self._store.names(), list[Stage]()
                 if decision and not names <= existing:
-                    ahead, times_again = decision.outlook(self._pool.threads() if self._pool else 1)
+                    ahead, times_again = decision.outlook(self._runner.threads)
                 tasks = self.plan.remaining_tasks([*wanted, *ahead], existing)
             if tasks:
-                driver = self._driver or self._connect(tasks)
-                driver.take(tasks, goal=names)
-                self._forecast.expect_again(times_again)
-                driver.run(self._stop, self._report_running)
-                failures, damaged = driver.failures, driver.damaged
+                damaged = self._runner.run(
+                    tasks, self._report_running, goal=names, times_again=times_again
+                )
+                failures = self._runner.failures
             for name in self._reader.damaged(names):
                 self._store.discard(name)
                 damaged.add(name)
@@ -202,43 +194,15 @@ class Job:
             tasks = None
         self._failures |= {name: cause for name, cause in failures.items() if name in names}
 
-    def _connect(self, tasks: list[Task]) -> Driver:
-        """Start the one pool that serves all rounds."""
-        self._forecast.expect(tasks)
-        self._report()
-        worker_gb = max(self.plan.worker_gb, *(task.cost.memory_bytes / 1e9 for task in tasks))
-        connection = clusters.connect(
-            self._target, self.folder, worker_gb=worker_gb, stop=self._stop
-        )
-        self._pool = self._cluster.enter_context(connection)
-        self._driver = self._cluster.enter_context(Driver(self._store, self._pool, self._forecast))
-        return self._driver
-
-    def _report_running(self) -> None:
-        assert self._pool and self._driver
-        threads = self._pool.threads()
-        self._report(
-            state="running",
-            workers=self._pool.workers(),
-            seconds_left=self._forecast.core_seconds_left() / threads if threads else None,
-            tasks_per_second=self._forecast.tasks_per_second(),
-            failures=self._failures | self._driver.failures,
-            overdue=self._driver.overdue(),
-        )
+    def _report_running(self, **changes: Any) -> None:
+        self._report(failures=self._failures | self._runner.failures, **changes)
 
     def _end(self, state: str, **changes: Any) -> None:
         self._report(state=state, workers=[], seconds_left=None, overdue=[], **changes)
 
     def _report(self, **changes: Any) -> None:
-        forecast = self._forecast
-        counts: dict[str, Any] = {
-            "tasks_done": forecast.done,
-            "tasks_total": forecast.total,
-            "fraction": forecast.fraction(),
-            "core_seconds": dict(forecast.core_seconds),
-            "updated": time.time(),
-        }
-        self.progress = replace(self.progress, **counts | changes)
+        changes = self._runner.counts() | changes
+        self.progress = replace(self.progress, updated=time.time(), **changes)
         if not self._lock.is_in_place():
             raise StoreGoneError(self.folder)
         self.progress.write(self._store)

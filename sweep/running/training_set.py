@@ -1,7 +1,6 @@
 """Writing a training set, with the clusters and the driver of a sweep."""
 
 import os
-import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from numbers import Integral
@@ -20,16 +19,14 @@ from sweep.store.training_set import TrainingFolder
 from sweep.study.plugins import reloaded
 from sweep.study.study import Study
 
-from .driver import Driver
-from .forecast import Forecast
 from .progress_bar import follow
+from .runner import MAX_PLANS, Runner
 
 if TYPE_CHECKING:
     import xarray as xr
     from distributed import Client
 
 MAX_PATIENTS = 100_000
-_MAX_PLANS = 4  # each remakes the damaged files that the one before found
 
 
 class Writing:
@@ -44,8 +41,7 @@ class Writing:
         target: clusters.Target,
     ) -> None:
         self._folder, self._recipe, self._surveys = folder, recipe, surveys
-        self._patients, self._target = patients, target
-        self._stop, self._forecast = threading.Event(), Forecast()
+        self._patients, self._runner = patients, Runner(folder.store, target)
         self.progress = Progress()
         self._check_room(self._tasks(self._missing()))
 
@@ -62,15 +58,14 @@ class Writing:
             if failures := self._outcome.result():
                 raise RuntimeError(
                     f"{len(failures):,} of {self._patients:,} patients are missing, and running "
-                    "again retries them; "
-                    f"{next(iter(failures.values()))}"
+                    f"again retries them; {next(iter(failures.values()))}"
                 )
 
     def wait(self, timeout: float | None = None) -> bool:
         return bool(wait([self._outcome], timeout).done)
 
     def cancel(self) -> None:
-        self._stop.set()
+        self._runner.stop.set()
         self.wait()
 
     def __repr__(self) -> str:
@@ -93,46 +88,27 @@ class Writing:
                 f"the patients may need {needed_gb:.3g} GB, but {self._folder.folder} has "
                 f"{free_gb:.3g} GB free; choose another folder, or fewer patients."
             )
-        if tasks and self._target.is_local:
-            clusters.local_worker_count(self._target.workers, _worker_gb(tasks))
+        self._runner.check_memory(tasks)
 
     def _write(self, missing: list[Example]) -> dict[str, str]:
         """Give the cause for each patient that could not be written."""
-        if not (tasks := self._tasks(missing)):
-            return {}
-        store, gb = self._folder.store, _worker_gb(tasks)
-        with (
-            clusters.connect(self._target, store.folder, worker_gb=gb, stop=self._stop) as pool,
-            Driver(store, pool, self._forecast) as driver,
-        ):
-            for _ in range(_MAX_PLANS):
+        with self._runner as runner:
+            for _ in range(MAX_PLANS):
+                if not (tasks := self._tasks(missing)):
+                    return {}
                 self._surveys.save()
                 for stage in missing:
-                    store.discard(stage.name)
-                driver.take(tasks)
-                driver.run(self._stop, lambda: self._report(pool, driver))
-                if not driver.damaged:
+                    self._folder.store.discard(stage.name)
+                damaged = runner.run(tasks, self._report)
+                if not damaged:
                     break
-                tasks = self._tasks(missing := self._missing())
-            return driver.failures
+                missing = self._missing()
+            return runner.failures
 
-    def _report(self, pool: clusters.Pool, driver: Driver) -> None:
+    def _report(self, **changes: Any) -> None:
         if not self._lock.is_in_place():
             raise StoreGoneError(self._folder.folder)
-        forecast, threads = self._forecast, pool.threads()
-        self.progress = Progress(
-            state="running",
-            tasks_done=forecast.done,
-            tasks_total=forecast.total,
-            fraction=forecast.fraction(),
-            seconds_left=forecast.core_seconds_left() / threads if threads else None,
-            workers=pool.workers(),
-            overdue=driver.overdue(),
-        )
-
-
-def _worker_gb(tasks: list[Task]) -> float:
-    return max(task.cost.memory_bytes for task in tasks) / 1e9
+        self.progress = Progress(**self._runner.counts(), **changes)
 
 
 def dataset(
