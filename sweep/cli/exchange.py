@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def observe(
     images: Annotated[
         list[str],
-        typer.Argument(metavar="[NAME=]IMAGES...", help="Stacks in .npy, NIfTI or TIFF."),
+        typer.Argument(metavar="[NAME=]IMAGES...", help=".npy, NIfTI, TIFF, MetaImage or NRRD."),
     ],
     truth: Annotated[
         Path, typer.Option(metavar="CSV", help="Columns image, truth, site_x and site_y.")

@@ -25,6 +25,10 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: --set axes.fwhm=[0,2]."),
 ]
 Workers = Annotated[int | None, typer.Option(min=1, help="Local workers.  [default: one a core]")]
+Cluster = Annotated[Path | None, typer.Option(metavar="PROFILE", help="Run on a batch queue.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
+]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a sweep.")]
 
 
@@ -33,12 +37,8 @@ def run(
     out: Out = None,
     overrides: Overrides = None,
     workers: Workers = None,
-    cluster: Annotated[
-        Path | None, typer.Option(metavar="PROFILE", help="Run on a batch queue.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
-    ] = None,
+    cluster: Cluster = None,
+    scheduler: Scheduler = None,
     dashboard: Annotated[bool, typer.Option(help="Serve the dashboard while it runs.")] = True,
     metric: Annotated[
         str | None,
@@ -52,7 +52,7 @@ def run(
     from sweep.results.variables import variable_named, variables_of
     from sweep.running.progress_bar import follow
 
-    loaded = _load(study, overrides)
+    loaded = load_study(study, overrides)
     task, sizes = loaded.reading.task if loaded.axes.observer else None, loaded.mixed_diameters_mm
     variable_named(metric, variables_of(loaded.measure.measured, task, diameters_mm=sizes))
     where: dict[str, Any] = {"workers": workers, "cluster": cluster, "scheduler": scheduler}
@@ -104,7 +104,7 @@ def plan(
     """Check a study and say what running it would take. Writes nothing."""
     from sweep.clusters import local_worker_count
 
-    planned = sweep.plan(_load(study, overrides), _folder(study, out))
+    planned = sweep.plan(load_study(study, overrides), _folder(study, out))
     _print_plan(planned)
     planned.check_disk()
     if planned.has_work:
@@ -132,7 +132,7 @@ def preview(
 ) -> None:
     """Show a study's patients, images and numbers on one page, with a small pilot."""
     file = out or Path(f"{Path(study).stem}-preview.html")
-    found = sweep.preview(_load(study, overrides), file, workers=workers)
+    found = sweep.preview(load_study(study, overrides), file, workers=workers)
     print(found.verdict, f"Preview: {found.file}", sep="\n")
 
 
@@ -193,7 +193,7 @@ def _print_plan(planned: "Plan") -> None:
     print()
 
 
-def _load(study: str, overrides: list[str] | None) -> "sweep.Study":
+def load_study(study: str, overrides: list[str] | None) -> "sweep.Study":
     return sweep.Study.load(study, dict(map(parse_override, overrides or [])))
 
 

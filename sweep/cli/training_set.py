@@ -7,8 +7,8 @@ import typer
 
 import sweep
 
-from .shared import key_and_value, parse_override
-from .studies import Overrides, StudyName, Workers
+from .shared import parse_override
+from .studies import Cluster, Overrides, Scheduler, StudyName, Workers, load_study
 
 
 def dataset(
@@ -24,23 +24,18 @@ def dataset(
     ] = None,
     overrides: Overrides = None,
     workers: Workers = None,
-    cluster: Annotated[
-        Path | None, typer.Option(metavar="PROFILE", help="Run on a batch queue.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
-    ] = None,
+    cluster: Cluster = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write a 3D training set of patients whom no study tests, or resume or enlarge one."""
     try:
         shares = [float(part) for part in doses.split(",")]
     except ValueError:
         raise ValueError(f"--doses must be numbers, such as 1,0.25; got {doses!r}.") from None
-    for text in select or []:
-        key_and_value(text, "--select", "iteration=4")
-    if len(labels := dict(map(parse_override, select or []))) < len(select or []):
+    labels = dict(parse_override(text, "--select", "iteration=4") for text in select or [])
+    if len(labels) < len(select or []):
         raise ValueError("--select names one dimension twice; a set has one reconstruction.")
-    loaded = sweep.Study.load(study, dict(map(parse_override, overrides or [])))
+    loaded = load_study(study, overrides)
     where: dict[str, Any] = {"workers": workers, "cluster": cluster, "scheduler": scheduler}
     try:
         found = sweep.dataset(loaded, out, patients=patients, doses=shares, select=labels, **where)
