@@ -178,12 +178,11 @@ def _print_plan(planned: "Plan") -> None:
     from sweep.results.labels import resolved_text
 
     print(f"cells            {planned.cells:,}, of which {planned.cells_done:,} are done")
-    shares = planned.shares()
-    total = sum(share.volumes - share.shared for share in shares.values())
-    print(f"reconstructions  {total:,}, of which {planned.reconstructions:,} are to do")
-    for name, share in shares.items():
+    # Not "so many of all": a volume that the store does not keep may be made more than once.
+    print(f"reconstructions  {planned.reconstructions:,} to do")
+    for name, share in planned.shares().items():
         shared = f", of which {share.shared:,} are shared with those above" * bool(share.shared)
-        print(f"  {name:<14} {share.volumes:,}{shared}")
+        print(f"  {name:<14} {share.volumes:,} different volumes{shared}")
     print(f"memory           about {planned.worker_gb:.1f} GB a worker")
     print(f"disk             about {planned.disk_gb:.2f} GB more")
     print()

@@ -50,6 +50,7 @@ def test_each_area_stands_in_its_own_row_and_column(tiny, client, finished, tmp_
 def test_init_writes_a_preset_that_plan_reads_and_never_overwrites(cli, tmp_path):
     assert cli("init", "ga67-quick", cwd=tmp_path).returncode == 0
     plan = cli("plan", "ga67-quick.toml", "--set", "axes.observer=[vs]", cwd=tmp_path)
+    assert re.search(r"^reconstructions  \d+ to do$", plan.stdout, re.MULTILINE)
     for word in ("cells            5,", "shared with those above", "GB a worker", "disk", "time"):
         assert word in plan.stdout
     (tmp_path / "ga67-quick.toml").write_text("edited")
