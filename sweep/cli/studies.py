@@ -66,6 +66,8 @@ def run(
             sep="\n",
             flush=True,
         )
+        if notes := planned.resolved.get("phantom.notes"):
+            print(f"note: {resolved_text(notes)}", flush=True)
         with ExitStack() as serving:
             served = None
             if dashboard and planned.has_work:

@@ -113,6 +113,13 @@ def test_a_plan_says_what_reading_the_files_assumed(project):
     assert notes.startswith("labels.npy: orientation LPS (assumed)")
 
 
+@pytest.mark.slow
+def test_a_run_says_what_reading_the_files_assumed(project, cli):
+    grid = (f"--set={name}={value}" for name, value in GRID.items())
+    done = cli("run", "study.toml", "--no-dashboard", "--workers=1", *grid, cwd=project)
+    assert "note: labels.npy: orientation LPS (assumed)" in done.stdout
+
+
 def test_a_ct_series_counts_by_each_of_its_slices(project):
     hu, with_ct = np.where(labels() > 0, 0, -1000), GRID | {"phantom.ct": "ct"}
     last = max(write_dicom_series(project / "ct", hu, [VOXEL_MM] * 3, [0, 0, 0]).iterdir())
