@@ -51,10 +51,11 @@ def resolved_text(value: Any) -> str:
 def errors_text(resolved: Mapping[str, Any]) -> str:
     """Say what a study's errors cover, from its manifest's ``resolved``."""
     covered = resolved_text(resolved.get("errors", _FORMAT_1_ERRORS))
-    if resolved.get("reading.task") == "known-location":
+    is_trained = resolved.get("lesions.training") != 0
+    if is_trained and resolved.get("reading.task") == "known-location":
         return f"Standard errors are {covered}. They cover the observer's training too."
     fixed = ["the anatomy"] * ("bodies" not in covered and "phantoms" not in covered)
-    fixed += ["the trained observer"] * (resolved.get("lesions.training") != 0)
+    fixed += ["the trained observer"] * is_trained
     held = f" They hold {' and '.join(fixed)} fixed." * bool(fixed)
     return f"Standard errors are {covered}.{held}"
 

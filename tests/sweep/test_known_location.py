@@ -8,6 +8,7 @@ from scipy import stats
 import observers
 import sweep
 from sweep.cli.tables import print_results
+from sweep.results.labels import errors_text
 from tests.sweep.support import direct_ratings
 from tests.sweep.test_patients import SEEDS, spread_over_error
 
@@ -74,6 +75,11 @@ def test_the_roc_area_is_the_main_variable(results, capsys):
     assert "cover the observer's training" in text
     with pytest.raises(ValueError, match="metric must be one of auc"):
         sweep.best(results, metric="a_l")
+
+
+def test_without_an_observer_the_errors_claim_no_training(tiny):
+    measuring = KNOWN | {"axes.observer": [], "axes.contrast": [0.6], "measure.metrics": ["nrmse"]}
+    assert "train" not in errors_text(sweep.plan(tiny(measuring)).resolved)
 
 
 def test_analyze_gives_the_roc_areas(results, cli):
