@@ -46,7 +46,8 @@ class Contest:
     over : bool
         Whether it is decided, or all contenders are surely too near chance to be ranked.
     growth_needed : float
-        By about what factor the sample must still grow; NaN if that cannot be told yet.
+        By about what factor the sample must still grow; NaN if that cannot be told yet. It is a
+        million where the training's error alone is too large, which more test cases leave as it is.
 
     Examples
     --------

@@ -1,7 +1,7 @@
 """What a ranking means for the next step: more patients, or a wider grid."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -13,10 +13,19 @@ from .narrowing import Narrowing, at_most, rounded_up
 
 USUAL_MARGIN = 0.02
 _HEADROOM = 2  # forecasts are rough, and a limit costs nothing until it is reached
+_LEAST_GROWTH = 1.25  # one more round
+_BEYOND_REACH = 1e6  # `Contest.growth_needed`, where no number of test cases would do
 _LOWEST = {"iteration": 1, "subsets": 1}
 
 
-def on_rounds(line: Narrowing, margin: float, training: int, at_ceiling: bool) -> str:
+class Training(NamedTuple):
+    """How many pairs trained the observer, and whether the errors cover their choice."""
+
+    pairs: int
+    is_in_error: bool
+
+
+def on_rounds(line: Narrowing, margin: float, training: Training, at_ceiling: bool) -> str:
     """Say what a study with ``[until]`` has come to under one observer and condition."""
     standing = line.standing
     pairs = f"{standing.pairs:,} test pairs"
@@ -36,11 +45,11 @@ def on_rounds(line: Narrowing, margin: float, training: int, at_ceiling: bool) -
         return f"{text}."
     if standing.leader is None or standing.pairs_needed is None:
         return f"{text}. Raise it and run again; finished work is kept."
-    needed = max(standing.pairs_needed, 1.25 * standing.pairs)
-    return f"{text}. {_more_pairs(needed, training, 'it', 'set until.')}"
+    growth = standing.pairs_needed / standing.pairs
+    return f"{text}. {_more_pairs(standing.pairs, growth, training, 'it', 'set until.')}"
 
 
-def on_ties(areas: Statistic, shortfall: float, pairs: int, training: int) -> str:
+def on_ties(areas: Statistic, shortfall: float, pairs: int, trained: int) -> str:
     """Say what would settle the ties of a study of fixed size."""
     lacks = f"It may lack up to {at_most(shortfall)} of the true best."
     if shortfall <= USUAL_MARGIN:
@@ -48,8 +57,8 @@ def on_ties(areas: Statistic, shortfall: float, pairs: int, training: int) -> st
     contest = Contest(len(areas.value), USUAL_MARGIN)
     contest.look(areas)
     setting = f"add [until] with margin = {USUAL_MARGIN} and "
-    needed = pairs * max(contest.growth_needed, 1.25)
-    return f"{lacks} {_more_pairs(needed, training, f'it to within {USUAL_MARGIN}', setting)}"
+    what, training = f"it to within {USUAL_MARGIN}", Training(trained, areas.covers_training)
+    return f"{lacks} {_more_pairs(pairs, contest.growth_needed, training, what, setting)}"
 
 
 def on_edges(ranked: pd.DataFrame) -> str:
@@ -68,11 +77,17 @@ def on_edges(ranked: pd.DataFrame) -> str:
     return f"It lies at the edge of the grid: try {' and '.join(ways)}." if ways else ""
 
 
-def _more_pairs(needed: float, training: int, what: str, setting: str) -> str:
+def _more_pairs(pairs: int, growth: float, training: Training, what: str, setting: str) -> str:
     from sweep.study.settings import MAX_LOCATIONS  # brings pydantic, which views seldom need
 
+    if training.is_in_error and growth >= _BEYOND_REACH:
+        return (
+            f"More test pairs would not settle {what}, as the error from the observer's training "
+            "is too large; raise lesions.training, or choose a wider until.margin."
+        )
+    needed = pairs * max(growth, _LEAST_GROWTH)
     text = f"About {rounded_up(needed):,.0f} test pairs would settle {what}"
-    if training + needed > MAX_LOCATIONS:
+    if training.pairs + needed > MAX_LOCATIONS:
         return f"{text}, more than a study may have; choose a wider until.margin."
-    limit = min(rounded_up(training + _HEADROOM * needed), MAX_LOCATIONS)
+    limit = min(rounded_up(training.pairs + _HEADROOM * needed), MAX_LOCATIONS)
     return f"{text}: {setting}max_locations = {limit:.0f}."

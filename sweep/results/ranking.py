@@ -177,11 +177,11 @@ def _of_rounds(
     )
     rows["merit"] = reader.scale(variable).merit(rows[variable.name])
     rows = rows.sort_values(["best", "n_pairs", "merit"], ascending=False, kind="stable")
-    margin, training = (
-        reader.manifest()[1].study["until"]["margin"],
-        reader.cell(files[0, 0]).numbers[0],
-    )
-    note = advice.on_rounds(line, margin, int(training), bool(rows.at_ceiling.iloc[0]))
+    first = reader.cell(files[0, 0])
+    is_in_error = statistics_of([first], variable)[variable.name].covers_training
+    training = advice.Training(int(first.numbers[0]), is_in_error)
+    margin = reader.manifest()[1].study["until"]["margin"]
+    note = advice.on_rounds(line, margin, training, bool(rows.at_ceiling.iloc[0]))
     return rows.assign(note=note)[[variable.name, f"{variable.name}_se", *_FLAGS, *_OF_SWEEPS]]
 
 

@@ -77,6 +77,14 @@ def test_the_roc_area_is_the_main_variable(results, capsys):
         sweep.best(results, metric="a_l")
 
 
+@pytest.mark.parametrize("until", [{}, {"until": {"margin": 0.02, "max_locations": 80}}])
+def test_a_tie_that_the_training_causes_asks_for_more_training(tiny, client, tmp_path, until):
+    alike = KNOWN | {"axes.contrast": [0.6], "axes.fwhm": [0], "axes.iteration": [1, 3]}
+    results = sweep.submit(tiny(alike | until), tmp_path, client=client).result()
+    note = sweep.best(results).note.iloc[0]
+    assert "More test pairs would not settle" in note and "raise lesions.training" in note
+
+
 def test_without_an_observer_the_errors_claim_no_training(tiny):
     measuring = KNOWN | {"axes.observer": [], "axes.contrast": [0.6], "measure.metrics": ["nrmse"]}
     assert "train" not in errors_text(sweep.plan(tiny(measuring)).resolved)
