@@ -9,7 +9,7 @@ from sweep.stages.camera import CameraSetup, Uptakes
 from sweep.stages.dose import Calibration, CountSurvey, Dose
 from sweep.stages.patients import Population
 from sweep.stages.tissues import Emission
-from sweep.study.acquisition import Acquisition
+from sweep.study.acquisition import FEWEST_COUNTS, MOST_COUNTS, Acquisition
 from sweep.study.documents import suggestion
 
 from .surveys import Surveys
@@ -52,7 +52,13 @@ def _of_activity(
         for setup in _average_setups(each)
     ]
     # Rounded, since it is rough, and other processors must arrive at the same keys.
-    return Dose(float(f"{exposure * np.mean(yields):.3g}"), exposure, tissue)
+    counts = float(f"{exposure * np.mean(yields):.3g}")
+    if not FEWEST_COUNTS <= counts <= MOST_COUNTS:
+        raise ValueError(
+            f"acquisition.activity_mbq and time_per_view_s give about {counts:g} counts, but a "
+            f"scan must have {FEWEST_COUNTS} to {MOST_COUNTS:g}; check that they are in MBq and s."
+        )
+    return Dose(counts, exposure, tissue)
 
 
 def _calibration(populations: Sequence[Population]) -> Calibration:

@@ -25,6 +25,7 @@ from .values import (
 
 IsotopeName = Literal["In-111", "Ga-67", "Tc-99m", "I-123", "Lu-177"]
 
+FEWEST_COUNTS, MOST_COUNTS = 100, 1e13
 _HIGHEST_COUNT_FACTOR = 100
 _SHORTEST_ARC_DEG = 10
 _DIMENSIONS = ("hole_mm", "septa_mm", "length_mm")
@@ -81,7 +82,7 @@ class Acquisition(Section):
 
     name: Annotated[str, Field(min_length=1, max_length=200, pattern=r"^\P{Cc}*$")] | None = None
     isotope: Annotated[IsotopeName, any_case(IsotopeName)]
-    counts: Annotated[Number, Field(ge=100, le=1e13)] | None = None
+    counts: Annotated[Number, Field(ge=FEWEST_COUNTS, le=MOST_COUNTS)] | None = None
     equal_counts: bool = False
     activity_mbq: Annotated[Positive, Field(le=1e5)] | None = None
     activity_in: str | None = None

@@ -10,6 +10,7 @@ from tests.recon.simulation.test_collimators import formulas
 from tests.sweep.support import cases_of, make_here
 from tests.sweep.test_patients import SEEDS
 
+SECONDS = 100
 SOURCE = """
     lesions = { locations = 8, sites = "source", diameter_mm = 1 }
     reconstruction = [{ name = "OSEM", subsets = 1 }]
@@ -18,7 +19,7 @@ SOURCE = """
     [acquisition]
     isotope = "Tc-99m"
     activity_mbq = 1
-    time_per_view_s = 1
+    time_per_view_s = 100
     window_percent = 20
     matrix = 41
     views = 2
@@ -60,13 +61,14 @@ def scans(tmp_path):
 
 @pytest.fixture
 def in_air(scans):
-    """Give the counts and the FWHM of a view from 100 mm, and what the plan says of them."""
+    """Give the count rate and the FWHM of a view from 100 mm, and what the plan says of them."""
 
     def measure(**acquisition):
         (views,), resolved = scans("air", [4], 1.5, radius_mm=100, **acquisition)
         variance = np.average((1.5 * np.arange(-20, 21)) ** 2, weights=views[0].sum(axis=0))
         # The source and the pixel are each a box of one voxel.
-        return views[0].sum(), FWHM_PER_SIGMA * np.sqrt(variance - 1.5**2 / 6), resolved
+        fwhm_mm = FWHM_PER_SIGMA * np.sqrt(variance - 1.5**2 / 6)
+        return views[0].sum() / SECONDS, fwhm_mm, resolved
 
     return measure
 
@@ -86,11 +88,13 @@ def test_a_source_in_air_gives_the_formulas_figures_and_the_plan_s(in_air, name)
     assert fwhm_mm == pytest.approx(expected_mm, rel=0.04)
     assert resolved["acquisition.sensitivity_cps_per_mbq"] == pytest.approx(counts, rel=0.005)
     assert resolved["acquisition.fwhm_at_100_mm"] == pytest.approx(expected_mm, abs=0.01)
-    assert resolved["acquisition.counts"] == pytest.approx(2 * counts, rel=0.01)
+    assert resolved["acquisition.counts"] == pytest.approx(2 * SECONDS * counts, rel=0.01)
 
 
 def test_counts_are_proportional_to_the_activity_and_the_time(in_air):
-    assert in_air(activity_mbq=30, time_per_view_s=7)[0] == pytest.approx(210 * in_air()[0])
+    assert in_air(activity_mbq=30, time_per_view_s=7 * SECONDS)[0] == pytest.approx(
+        210 * in_air()[0]
+    )
 
 
 def test_a_narrow_window_loses_the_tails_of_the_photopeak(in_air):
@@ -101,7 +105,7 @@ def test_a_narrow_window_loses_the_tails_of_the_photopeak(in_air):
 def test_counts_fall_with_girth_as_water_attenuates(scans):
     radii_px = np.array([6.5, 12.5, 18.5])
     found, resolved = scans("water", radii_px, 10)
-    in_air = 2 * resolved["acquisition.sensitivity_cps_per_mbq"]
+    in_air = 2 * SECONDS * resolved["acquisition.sensitivity_cps_per_mbq"]
     expected = in_air * np.exp(-WATER_MU_PER_MM * 10 * radii_px)
     assert [views.sum() for views in found] == pytest.approx(expected, rel=0.02)
 
@@ -131,6 +135,12 @@ def test_phantoms_of_unlike_size_on_an_axis_differ_in_counts_or_are_refused(tiny
     plan = sweep.plan(tiny(girths | {f"acquisition.{k}": v for k, v in activity.items()}))
     slim, stout = plan.resolved["acquisition.counts"]
     assert stout < 0.9 * slim
+
+
+def test_an_activity_is_refused_if_its_counts_would_be(tiny):
+    changes = {"counts": None, "collimator": None, "activity_mbq": 0.001, "time_per_view_s": 1}
+    with pytest.raises(ValueError, match=r"give about [\d.]+ counts, but a scan must have 100 to"):
+        sweep.plan(tiny({f"acquisition.{name}": value for name, value in changes.items()}))
 
 
 TWICE_AS_SENSITIVE = """
