@@ -31,9 +31,10 @@ class Calibration(NamedTuple):
         values = image.values / (counts_per_bq * z_mm * y_mm * x_mm / 1000)
         return replace(image, values=values, unit="Bq/mL")
 
-    def say(self, *, has_map: bool) -> None:
+    def say(self, *, has_map: bool, has_flanks: bool) -> None:
         notes = ["the sensitivity is modelled; measure it to quantify"] * self.is_modelled
         notes += ["without --mu, attenuation leaves the values too low"] * (not has_map)
+        notes += ["without --lower, any scatter leaves the values too high"] * (not has_flanks)
         figures = f"{self.cps_per_mbq:.4g} cps/MBq, {self.time_per_view_s:g} s a view"
         say("Calibration", figures, notes=notes)
 

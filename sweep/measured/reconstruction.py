@@ -63,7 +63,7 @@ def reconstruct_file(
     image = field.image(activity, postfilter)
     if calibration:
         image = calibration.in_bq_per_ml(image)
-        calibration.say(has_map=has_map)
+        calibration.say(has_map=has_map, has_flanks=scatter is not None)
     io.write_volume(out, image)
     method.say_postfilter_and_settings()
     say("Image", str(out), image.describe_grid(), f"in {image.unit}")

@@ -27,6 +27,7 @@ def test_a_cylinder_has_its_concentration():
     image, said = run(*given, "--time-per-view-s", SECONDS, out="image.hv")
     assert image.unit == "Bq/mL"
     assert "Tc-99m" in said
+    assert "scatter leaves the values too high" in said
     assert image.values[5:7, 12:20, 12:20].mean() == pytest.approx(BQ_PER_ML, rel=0.03)
     assert image.values.sum() == pytest.approx(BQ_PER_ML * inside.sum(), rel=0.02)
     assert run(*given, out="image.hv")[0].unit == "counts per view and voxel"
