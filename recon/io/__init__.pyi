@@ -2,7 +2,6 @@ from .files import files_of as files_of
 from .files import files_written as files_written
 from .files import read_orbit as read_orbit
 from .files import read_projections as read_projections
-from .files import read_stack as read_stack
 from .files import read_volume as read_volume
 from .files import write_volume as write_volume
 from .interfile_projections import write_projections as write_projections
@@ -11,6 +10,7 @@ from .projections import EnergyWindow as EnergyWindow
 from .projections import Orbit as Orbit
 from .projections import Projections as Projections
 from .questions import Undecided as Undecided
+from .stacks import read_stack as read_stack
 from .units import density_of as density_of
 from .units import mu_per_cm_of as mu_per_cm_of
 from .volume import Volume as Volume

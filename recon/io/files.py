@@ -1,50 +1,19 @@
-"""Choose the reader or the writer for a file."""
+"""Choose the reader or the writer for a volume or for projections."""
 
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import interfile_projections, interfile_volumes, itk, nifti, raw, simind
+from .formats import ITK, PathLike, format_of
 from .interfile_header import Header, data_file_for
 from .interfile_pixels import DATA_FILE
 from .projections import Orbit, Overrides, Projections
-from .volume import Volume, checked_orientation, orientation_note, require_finite
-
-PathLike = str | os.PathLike[str]
-
-_ITK = "MetaImage or NRRD"
-_BY_SUFFIX = {
-    "NIfTI": nifti.SUFFIXES,
-    _ITK: itk.SUFFIXES,
-    ".npy": (".npy",),
-    "TIFF": (".tif", ".tiff"),
-}
-# GATE's phantoms have no first line that names the format.
-_INTERFILE_MARK = re.compile(rb"interfile|matrix[ _]?size[ \t]*\[1\]", re.IGNORECASE)
-
-
-def _format(path: Path) -> str:
-    if path.is_dir():
-        return "DICOM"
-    with path.open("rb") as file:
-        if not (start := file.read(4096)):
-            raise ValueError(f"{path} is empty.")
-    for name, suffixes in _BY_SUFFIX.items():
-        if path.name.lower().endswith(suffixes):
-            return name
-    if raw.is_dicom(path):
-        return "DICOM"
-    if _INTERFILE_MARK.search(start):
-        return "Interfile"
-    if _INTERFILE_MARK.search(start.replace(b"\0", b"")):
-        raise ValueError(f"{path} is an Interfile header in UTF-16; save it as UTF-8.")
-    return "raw"
+from .volume import Volume, checked_orientation, orientation_note
 
 
 def read_volume(
@@ -90,7 +59,7 @@ def read_volume(
     [[[2]], [[1]]]
     """
     path = Path(path)
-    kind = _format(path)
+    kind = format_of(path)
     if kind == "TIFF":
         raise ValueError(f"{path} is {kind}, from which no volume is read; convert it to NIfTI.")
     if kind != "raw" and (shape is not None or dtype is not None):
@@ -99,7 +68,7 @@ def read_volume(
         orientation = checked_orientation(orientation)
     if kind == "NIfTI":
         volume = nifti.read_volume(path, voxel_mm, orientation)
-    elif kind == _ITK:
+    elif kind == ITK:
         volume = itk.read_volume(path, voxel_mm, orientation)
     elif kind == "DICOM":
         from . import dicom_series  # pydicom is slow to import
@@ -264,7 +233,7 @@ def read_projections(
     )
     if (kind := _projection_format(path)) == "Interfile":
         return interfile_projections.read_projections(Header(path), overrides)
-    if kind == _ITK:
+    if kind == ITK:
         return itk.read_projections(path, overrides)
     from .dicom import Scan
 
@@ -295,7 +264,7 @@ def read_orbit(path: PathLike, **overrides: Any) -> Orbit:
     path = Path(path)
     if (kind := _projection_format(path)) == "Interfile":
         return interfile_projections.read_orbit(Header(path), Overrides(**overrides))
-    if kind == _ITK:
+    if kind == ITK:
         return itk.read_projections(path, Overrides(**overrides)).orbit
     from .dicom import Scan
 
@@ -305,70 +274,12 @@ def read_orbit(path: PathLike, **overrides: Any) -> Orbit:
 def _projection_format(path: Path) -> str:
     if path.is_dir():
         raise ValueError(f"{path} is a folder; name the file of projections in it.")
-    if (kind := _format(path)) not in ("Interfile", "DICOM", _ITK):
+    if (kind := format_of(path)) not in ("Interfile", "DICOM", ITK):
         raise ValueError(
             f"{path} is neither an Interfile header (such as .hs or .h00) nor DICOM, MetaImage or "
             "NRRD; give projections in one of those."
         )
     return kind
-
-
-def read_stack(path: PathLike) -> NDArray[np.float32]:
-    """Read 2D images ``(n, y, x)`` from .npy, TIFF pages, MetaImage, NRRD or NIfTI ``[x, y, n]``.
-
-    Nothing is turned or flipped, so that pixel positions listed elsewhere keep their meaning.
-    A .npy file may have several slices to an image, ``(n, slice, y, x)``.
-
-    Parameters
-    ----------
-    path : path-like
-
-    Returns
-    -------
-    float32 ndarray of shape (n, [slice,] y, x)
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from recon import io
-    >>> np.save("slice.npy", np.ones((8, 6)))
-    >>> io.read_stack("slice.npy").shape
-    (1, 8, 6)
-    """
-    path = Path(path)
-    readers = {
-        ".npy": raw.read_npy,
-        "NIfTI": lambda file: nifti.read_array(file).T,
-        "TIFF": _read_tiff,
-        _ITK: lambda file: itk.read_array(file)[0],
-    }
-    if (kind := _format(path)) not in readers:
-        raise ValueError(
-            f"{path} must be a stack of images in .npy, NIfTI, TIFF, MetaImage or NRRD."
-        )
-    stack = readers[kind](path)
-    if not 2 <= stack.ndim <= 3 + (kind == ".npy") or stack.dtype.kind not in "buif":
-        raise ValueError(
-            f"{path} must hold grey images (n, y, x), got {stack.dtype} of shape {stack.shape}."
-        )
-    require_finite(stack, str(path))
-    return np.array(stack, np.float32, ndmin=3, order="C", copy=None)
-
-
-def _read_tiff(path: Path) -> NDArray[Any]:
-    import tifffile
-
-    with raw.decoding(path, "TIFF"), tifffile.TiffFile(path) as file:
-        # A file written page by page has one series for each.
-        first, n_series = file.series[0], len(file.series)
-        if first.axes.endswith("S"):
-            raise ValueError("its pages are in colour; save them as grey values.")
-        if any(series.shape[-2:] != first.shape[-2:] for series in file.series):
-            raise ValueError("its pages differ in size.")
-        raw.require_sane_shape((sum(series.size for series in file.series),), path)
-        if n_series == 1:
-            return first.asarray()
-        return np.concatenate([np.array(series.asarray(), ndmin=3) for series in file.series])
 
 
 def files_of(path: PathLike) -> list[Path]:
@@ -393,7 +304,7 @@ def files_of(path: PathLike) -> list[Path]:
     ['scan.hs', 'scan.s']
     """
     path = Path(path)
-    if (kind := _format(path)) == _ITK:
+    if (kind := format_of(path)) == ITK:
         return itk.files_of(path)
     if kind == "DICOM":
         from . import dicom_series
