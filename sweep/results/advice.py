@@ -82,8 +82,8 @@ def _more_pairs(pairs: int, growth: float, training: Training, what: str, settin
 
     if training.is_in_error and growth >= _BEYOND_REACH:
         return (
-            f"More test pairs would not settle {what}, as the error from the observer's training "
-            "is too large; raise lesions.training, or choose a wider until.margin."
+            f"More test pairs would probably not settle {what}, as the error from the observer's "
+            "training is too large; raise lesions.training, or choose a wider until.margin."
         )
     needed = pairs * max(growth, _LEAST_GROWTH)
     text = f"About {rounded_up(needed):,.0f} test pairs would settle {what}"

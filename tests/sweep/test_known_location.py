@@ -82,7 +82,7 @@ def test_a_tie_that_the_training_causes_asks_for_more_training(tiny, client, tmp
     alike = KNOWN | {"axes.contrast": [0.6], "axes.fwhm": [0], "axes.iteration": [1, 3]}
     results = sweep.submit(tiny(alike | until), tmp_path, client=client).result()
     note = sweep.best(results).note.iloc[0]
-    assert "More test pairs would not settle" in note and "raise lesions.training" in note
+    assert "would probably not settle" in note and "raise lesions.training" in note
 
 
 def test_without_an_observer_the_errors_claim_no_training(tiny):
