@@ -77,6 +77,7 @@ def test_the_roc_area_is_the_main_variable(results, capsys):
         sweep.best(results, metric="a_l")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("until", [{}, {"until": {"margin": 0.02, "max_locations": 80}}])
 def test_a_tie_that_the_training_causes_asks_for_more_training(tiny, client, tmp_path, until):
     alike = KNOWN | {"axes.contrast": [0.6], "axes.fwhm": [0], "axes.iteration": [1, 3]}
