@@ -5,7 +5,9 @@ import io
 import logging
 import secrets
 import socket
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -24,8 +26,8 @@ from sweep.results.spreadsheets import write_csv
 from sweep.store.files import Store
 
 from .access import TOKEN_NAME, Access, dashboard_command
-from .page import REFRESH_MS, Page, Watched, fill_document
-from .ranker import in_background
+from .page import Page
+from .watching import REFRESH_MS, Watched, fill_document
 
 _ROUTES = ("/", "/ws", "/results.csv", "/report.html")
 _HANDOVER_S = 30
@@ -75,7 +77,7 @@ class _Table(RequestHandler):
         try:
             cells, _ = self.application.watched.current()
             cells = cells.of(self.get_query_argument("metric", cells.variable.name))
-            table = await in_background(lambda: cells.table(cells.ranking(cells.rows)))
+            table = await _in_background(lambda: cells.table(cells.ranking(cells.rows)))
         except (ValueError, OSError) as error:
             self.set_status(409)
             self.set_header("Content-Type", "text/plain; charset=utf-8")
@@ -134,7 +136,7 @@ class _Application(BokehTornado):
         from .reporting import page_and_table
 
         cells, command = self.watched.current()[0], dashboard_command(self.watched.store.folder)
-        self.watched.report, _ = await in_background(lambda: page_and_table(cells, command))
+        self.watched.report, _ = await _in_background(lambda: page_and_table(cells, command))
         while self.is_watched():
             await asyncio.sleep(0.1)
 
@@ -177,3 +179,18 @@ async def serve(
     await server.close_all_connections()
     await asyncio.sleep(0.1)
     application.stop()
+
+
+def _in_background(function: Callable[[], Any]) -> "asyncio.Future[Any]":
+    """Run a function on a thread that, unlike an executor's, does not delay the process's exit."""
+    outcome: Future[Any] = Future()
+
+    def work() -> None:
+        outcome.set_running_or_notify_cancel()
+        try:
+            outcome.set_result(function())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return asyncio.wrap_future(outcome)

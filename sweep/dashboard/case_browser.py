@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import pandas as pd
 from bokeh.models import Column
 from bokeh.models.widgets.buttons import Button
 from bokeh.models.widgets.inputs import Checkbox, MultiSelect
 
+from . import wording
 from .cells import Cells, Labels
 from .charts import SliceChart, side_by_side
 from .contents.case import IMAGES, ReadCases
@@ -24,12 +24,10 @@ _LISTS: dict[str, Callable[[bool, bool], bool]] = {
 
 
 class CaseBrowser:
-    """It opens with the best and the worst strategy of ``ranking``, if that has any."""
-
-    def __init__(self, cells: Cells, controls: Controls, ranking: pd.DataFrame | None) -> None:
+    def __init__(self, cells: Cells, controls: Controls) -> None:
         self._cells, self._changed = cells.read(), controls.changed
         self._sides = [controls.choice(f"Strategy on the {side}") for side in ("left", "right")]
-        self._offer_strategies(cells, ranking)
+        self.suggest(cells.best_first(None))
         self._image, self._list = controls.choice("Image"), controls.choice("List")
         self._judge, self._realization = map(controls.choice, ("Missed by", "Realization"))
         self._image.offer(IMAGES, IMAGES.__getitem__)
@@ -93,11 +91,11 @@ class CaseBrowser:
             except (ValueError, OSError) as error:
                 chart.say(str(error))
 
-    def _offer_strategies(self, cells: Cells, ranking: pd.DataFrame | None) -> None:
-        strategies, opening = cells.best_first(None), cells.best_first(ranking)
-        for side, strategy in zip(self._sides, (opening[0], opening[-1]), strict=True):
-            side.value = strategy
-            side.offer(strategies, cells.name)
+    def suggest(self, order: list[dict[str, Any]]) -> None:
+        """Show the first and the last of some strategies."""
+        for side, strategy in zip(self._sides, (order[0], order[-1]), strict=True):
+            side.suggest(strategy)
+            side.offer(self._cells.best_first(None), partial(wording.strategy_name, self._cells))
 
     def _case_set(self, side: Choice, condition: Labels) -> ReadCases | str:
         """Give a side's cases, or the reason why there are none."""

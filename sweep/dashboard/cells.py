@@ -1,8 +1,7 @@
 """A sweep's cells as table rows, so that a view reads only the files that it shows."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any
 
@@ -12,9 +11,8 @@ import xarray as xr
 
 from sweep.evaluations.summary import summary_fields
 from sweep.results.dataset import Source, along_variable, select
-from sweep.results.doses import dose_dims
-from sweep.results.groups import GROUP_DIMS, groups_of
-from sweep.results.labels import NOT_APPLICABLE, describe, dim_name, unit_of
+from sweep.results.groups import GROUP_DIMS
+from sweep.results.labels import NOT_APPLICABLE
 from sweep.results.pooling import pool
 from sweep.results.ranking import best
 from sweep.results.reader import StoreReader, take
@@ -26,15 +24,6 @@ from sweep.store.progress import Progress, Tally
 
 Labels = Mapping[str, Any]
 GROUPINGS = {dim: grouping for grouping, dim in GROUP_DIMS.items()}
-_GROUP_TITLES = {
-    "site": "Lesion site",
-    "wall": "Wall",
-    "diameter": "Lesion diameter (mm)",
-    "lesion_contrast": "Lesion contrast",
-    "distance": "Distance to the nearest organ boundary",
-    "sex": "Sex",
-    "size": "Body size",
-}
 
 
 class Cells:
@@ -124,9 +113,9 @@ class Cells:
         self._in_grid = pd.DataFrame(
             {dim: files[dim].values[at] for dim, at in zip(self.labels, requested, strict=True)}
         )
-        self.rows = self.strategies.blanked(self._in_grid, NOT_APPLICABLE)
+        self.rows = self._without_unused(self.strategies.blanked(self._in_grid, NOT_APPLICABLE))
         for dim, kept in self._where_used.items():
-            self.rows = self.rows[self._shown(self.rows)[dim].isin([*kept, NOT_APPLICABLE]).values]
+            self.rows = self.rows[self.rows[dim].isin([*kept, NOT_APPLICABLE])]
         if self.rows.empty:
             raise ValueError("source holds no requested cell; select other labels.")
         self.conditions, self.strategy = split_dims(
@@ -134,74 +123,40 @@ class Cells:
         )
         self.naming = list(dict.fromkeys(["reconstruction", *self.strategy]))
 
-    def axes(self) -> list[str]:
-        """List the dimensions to plot against, the most telling first; there are at least two."""
-        swept = self.swept(self.rows)
-        order = [*swept[:1], "reconstruction", *swept[1:], *self.conditions, "observer"]
-        order = [dim for dim in order if dim in self.labels]
-        varying = [dim for dim in order + self.strategy if self.rows[dim].nunique() > 1]
-        axes = list(dict.fromkeys(varying))
-        spare = [
-            dim
-            for dim in ("observer", "reconstruction", "iteration")
-            if dim in self.labels and dim not in axes
-        ]
-        return axes if len(axes) > 1 else (axes + spare)[:2]
-
-    def strategy_axes(self) -> list[str]:
-        """List those of them in which the strategies differ, the reconstruction first."""
-        return [dim for dim in self.naming if self.rows[dim].nunique() > 1]
-
-    def dose_axes(self) -> list[str]:
-        """List the dimensions along which only the dose changes."""
-        return [dim for dim in dose_dims(self.manifest) if len(self.labels[dim]) > 1]
-
-    def groupings(self) -> list[str]:
-        """List the GROUPINGS that split these cases, or else only the lesions' site."""
-        place = "wall" if self.manifest.study["lesions"].get("shape") == "sector" else "site"
-        found, stored = [], self.store.names("readings").intersection(self._files[:, 0])
-        for dim in _GROUP_TITLES if stored else ():
-            with suppress(ValueError):  # the results do not know it
-                _, (groups,) = groups_of([self.reader.cell(min(stored))], GROUPINGS[dim], None)
-                found += [dim] * (len(set(groups)) > 1)
-        unwanted = ("site", "distance") if place == "wall" else ("wall",)
-        found = [dim for dim in found if dim not in unwanted]
-        # The size of a lesion matters most to how well it is measured.
-        found.sort(key=lambda dim: dim != "diameter" or not self.variable.image_metric)
-        return found or [place]
-
-    def traded(self) -> list[str]:
-        """List the variables to plot against each other: the main one, then noise, then others."""
-        main, *others = self.variables.values()
-        others.sort(key=lambda own: (not own.is_main, bool(own.part), "noise" not in own.family))
-        return [own.name for own in (main, *others)]
-
-    def swept(self, rows: pd.DataFrame) -> list[str]:
-        """List the settings in which some one reconstruction has several labels."""
-        blocks = rows.groupby("reconstruction", sort=False)
-        return [dim for dim in self.strategy if blocks[dim].nunique().max() > 1]
+    def _without_unused(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Blank the label that only holds a block's place on an axis, such as FBP's iteration."""
+        coords, table = self.manifest.coords, table.copy()
+        for name in coords["reconstruction"]:
+            for dim in self.strategies.shown({"reconstruction": name}).keys() & BLOCK_AXES:
+                if len(coords[dim]) > 1:
+                    is_other = table.reconstruction != name
+                    table[dim] = table[dim].astype(object).where(is_other, NOT_APPLICABLE)
+        return table
 
     def pick(self, free: Iterable[str | None], labels: Labels) -> pd.DataFrame:
         """Give the rows along the ``free`` dimensions, at ``labels`` or else at the first label.
 
         Each reconstruction has its own iterations, widths and betas. One that lacks a wanted
         label takes its nearest, so that all of them can share a figure. One that does not use a
-        setting is there at all its labels.
+        setting is there at all its labels. The first reconstruction is the first that uses the most
+        of the ``free`` settings.
         """
         free, rows = set(free), self.rows
+        settings = [dim for dim in self.strategies.dims if dim != "reconstruction"]
+        lacks = (rows[[dim for dim in settings if dim in free]] == NOT_APPLICABLE).sum(axis=1)
+        labels = {"reconstruction": rows.reconstruction[lacks.idxmin()], **labels}
         for dim in (dim for dim in self.labels if dim not in free):
-            unused = (rows[dim] == NOT_APPLICABLE) & (dim in self.strategies.dims and "." in dim)
+            unused = (rows[dim] == NOT_APPLICABLE) & (dim in settings)
             if unused.all():
                 continue
-            wanted = labels.get(dim, rows[dim].iloc[0])
-            if wanted == NOT_APPLICABLE and unused.any():
-                wanted = rows[dim][~unused].iloc[0]
+            used = rows[dim][~unused]
+            wanted = labels.get(dim, used.iloc[0])
+            if wanted == NOT_APPLICABLE and dim in settings:
+                wanted = used.iloc[0]
             if dim in BLOCK_AXES:
-                gap = (rows[dim] - wanted).abs().groupby(rows.reconstruction)
-                nearest = rows[dim][gap.transform("idxmin")].to_numpy()
-                rows = rows[rows[dim] == nearest]
-            else:
-                rows = rows[unused | (rows[dim] == wanted)]
+                gap = (used.astype(float) - wanted).abs().groupby(rows.reconstruction[~unused])
+                wanted = used[gap.transform("idxmin")].to_numpy()
+            rows = rows.drop(used.index[used != wanted])
         return rows
 
     def files(self, rows: pd.DataFrame) -> np.ndarray:
@@ -251,15 +206,17 @@ class Cells:
         fields = summary_fields(self.variable.evaluation)
         return table.assign(**{name: pooled[name].values[at].ravel() for name in fields})
 
-    def rivals(self, condition: Labels) -> pd.DataFrame:
+    def rivals(self, condition: Labels, among: str = "reconstruction") -> pd.DataFrame:
         """Give the rows of every strategy and observer under one condition."""
-        return self.pick([*self.strategy, "observer"], condition)
+        return self.pick([*split_dims(self.labels, among)[1], "observer"], condition)
 
-    def ranking(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def ranking(self, rows: pd.DataFrame, among: str = "reconstruction") -> pd.DataFrame:
         """Rank the finished strategies among the rows, as :func:`sweep.best` does."""
-        ranking = best(self.results(rows), metric=self.variable.name, reader=self.reader)
+        results, metric = self.results(rows), self.variable.name
+        ranking = best(results, metric=metric, among=among, reader=self.reader)
         settings = ranking[self.strategies.dims]
-        return ranking.assign(**settings.where(settings.notna(), NOT_APPLICABLE))
+        ranking = ranking.assign(**settings.where(settings.notna(), NOT_APPLICABLE))
+        return self._without_unused(ranking)
 
     def best_first(self, ranking: pd.DataFrame | None) -> list[dict[str, Any]]:
         """List the ranked strategies by their mean over observers; if none is, all in order."""
@@ -271,6 +228,14 @@ class Cells:
         strategies = ranking.assign(merit=merit).groupby(self.naming, as_index=False, sort=False)
         means = strategies[["merit"]].mean()
         return records(means.sort_values("merit", ascending=False)[self.naming])
+
+    def best_labels(self, ranking: pd.DataFrame | None) -> dict[str, Any]:
+        """Give the best strategy; a setting that it lacks is that of the best one that has it."""
+        order = self.best_first(ranking)
+        return {
+            dim: next((own[dim] for own in order if own[dim] != NOT_APPLICABLE), NOT_APPLICABLE)
+            for dim in self.naming
+        }
 
     def table(self, ranking: pd.DataFrame) -> pd.DataFrame:
         """List every cell with its pooled variables, and its place in the ranking of them all."""
@@ -290,40 +255,6 @@ class Cells:
     def for_csv(self, table: pd.DataFrame) -> pd.DataFrame:
         """Leave a setting of that table empty where it is not used, as :func:`sweep.best` does."""
         return self.strategies.blanked(table.assign(**self._in_grid.reset_index(drop=True)))
-
-    def name(self, labels: Labels) -> str:
-        """Name a strategy by the settings that tell it from the others."""
-        return describe(self.strategies.shown(labels), self.naming)
-
-    def title(self, dim: str) -> str:
-        """Name a dimension, with its unit. A setting goes by its last part, if no other does."""
-        if dim in _GROUP_TITLES:
-            return _GROUP_TITLES[dim]
-        last = dim.rpartition(".")[2]
-        namesakes = [other for other in self.manifest.coords if other.rpartition(".")[2] == last]
-        name, unit = dim_name(dim), unit_of(dim)
-        if "." in name and len(namesakes) == 1:
-            name = dim_name(last.rpartition("_")[0].removesuffix("_cycles_per") if unit else last)
-        if name.isascii() and "." not in name and (unit or "." not in dim):
-            name = name[0].upper() + name[1:].replace("_", " ")
-        return name if unit in (None, "1") else f"{name} ({unit})"
-
-    def shared_labels(self, rows: pd.DataFrame, free: Sequence[str | None]) -> str:
-        """Say what the rows have in common."""
-        shown = self._shown(rows)
-        dims = self.naming + self.conditions
-        same = [dim for dim in dims if dim not in free and shown[dim].nunique() == 1]
-        return describe(records(shown[:1])[0], same)
-
-    def labels_by_block(self, rows: pd.DataFrame, free: Sequence[str | None]) -> dict[str, str]:
-        """Say where each reconstruction sits, in the fixed dimensions that they do not share."""
-        shown = self._shown(rows)
-        apart = [dim for dim in self.strategy if dim not in free and shown[dim].nunique() > 1]
-        firsts = records(shown.drop_duplicates("reconstruction"))
-        return {row["reconstruction"]: text for row in firsts if (text := describe(row, apart))}
-
-    def _shown(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(map(self.strategies.shown, records(rows)))
 
 
 def records(table: pd.DataFrame) -> list[Any]:

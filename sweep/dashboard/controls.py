@@ -64,7 +64,13 @@ class Choice:
         self._values: dict[str, Any] = {}
         self._changed, self._opening = changed, opening
         self.value: Any = ...  # nothing yet; None is a value like any other
+        self._is_chosen = opening is not None
         self.widget.on_change("value", self._picked)
+
+    def suggest(self, value: Any) -> None:
+        """Take a value at the next offer, unless the user or the address has chosen one."""
+        if not self._is_chosen:
+            self.value = value
 
     def offer(self, values: Iterable[Any], text: Callable[[Any], str] = label_text) -> Any:
         """List some values, keep the chosen one if it is among them, and give it."""
@@ -83,7 +89,7 @@ class Choice:
 
     def _picked(self, attr: str, old: str, new: str) -> None:
         if new != repr(self.value):
-            self.value = self._values.get(new, self.value)
+            self.value, self._is_chosen = self._values.get(new, self.value), True
             self._changed()
 
 

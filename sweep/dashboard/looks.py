@@ -56,7 +56,7 @@ def ticks_across(axis: Axis, letters: float) -> tuple[dict[float, str], bool]:
     room = letters * min(np.diff(scaled(list(ticks))) / np.ptp(scaled(axis.limits)), default=1)
     words = [word for text in ticks.values() for word in text.split()]
     needed = max(map(len, words), default=0) + 1
-    if needed <= room or all(re.fullmatch(r"[-\d.%]+|n=\d+", word) for word in words):
+    if needed <= room or all(re.fullmatch(r"[-\d.%]+|n[=≤]\d+", word) for word in words):
         every = math.ceil(needed / room)
         return _thinned(ticks, every, room * every - 1), False
     return _thinned(

@@ -1,88 +1,25 @@
 """One browser tab's dashboard: the heading, the answer, and the view that is chosen."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
 
 import pandas as pd
-from bokeh.document import Document
 from bokeh.models import Column, Spacer
 from bokeh.models.widgets.groups import RadioButtonGroup
 
 from sweep.results.labels import errors_text
-from sweep.results.reader import StoreReader
-from sweep.results.strategies import Strategies
-from sweep.store.files import Store
-from sweep.store.progress import Progress, Tally
+from sweep.store.progress import Progress
 
-from . import summaries
-from .access import dashboard_command
+from . import offers, summaries, wording
 from .case_browser import CaseBrowser
 from .cells import Cells
 from .controls import TABS_CSS, Controls, control_row
-from .fragments import TEMPLATES, block, render
+from .fragments import block, render
 from .ranker import Ranker
 from .views import Selectors, chart_views
 
-REFRESH_MS = 400
-
-
-class Watched:
-    """The newest study in a store. All pages share it, and so the files that it has read.
-
-    Attributes
-    ----------
-    report : str or None
-        The page that open ones turn into, once the run has ended.
-    """
-
-    def __init__(self, store: Store) -> None:
-        self.store, self._reader = store, StoreReader(store)
-        self.report: str | None = None
-        self._strategies: Strategies | None = None
-        self._current: tuple[Cells, Ranker] | None = None
-
-    def current(self) -> tuple[Cells, Ranker]:
-        """Give that study, or raise a ValueError while the folder holds none."""
-        strategies = self._reader.strategies()  # a new object once the manifest is replaced
-        if not self._current or strategies is not self._strategies:
-            cells = Cells(self._reader)
-            self._strategies, self._current = strategies, (cells, Ranker(cells))
-        return self._current
-
-
-def fill_document(watched: Watched, document: Document) -> None:
-    """Make a document a dashboard that follows the store, from one study to the next."""
-    page: Page | None = None
-    context: Any = document.session_context
-    asked = context.request.arguments
-    address = {name: values[-1].decode(errors="replace") for name, values in asked.items()}
-    notice = block()
-    root = Column(children=[notice], sizing_mode="stretch_width")
-
-    def refresh() -> None:
-        nonlocal page
-        try:
-            cells, ranker = watched.current()
-            if page and cells is page.cells:
-                page.refresh()
-            else:
-                page = Page(cells, ranker, page.address() if page else address)
-            root.children = [page.layout]
-            for_script = {"view": urlencode(page.address()), "table": page.table_link()}
-            root.tags = [json.dumps(for_script | {"has_report": bool(watched.report)})]
-        except (ValueError, OSError) as error:  # the folder was deleted, or is being made anew
-            notice.text, root.children = render("notice", text=str(error)), [notice]
-
-    refresh()
-    document.title = f"{watched.store.folder.name} · spect-sweep"
-    document.template = TEMPLATES.get_template("page.html")
-    document.template_variables["command"] = dashboard_command(watched.store.folder)
-    # A run's server never comes back, and the page has its own words for that.
-    document.config.update(reconnect_session=False, notify_connection_status=False)
-    document.add_root(root)
-    document.add_periodic_callback(refresh, REFRESH_MS)
+_AMONG = {"reconstruction": "At this acquisition", "acquisition": "Among all acquisitions"}
 
 
 class Page:
@@ -92,11 +29,17 @@ class Page:
         self.cells, self._ranker = cells, ranker
         self._status, self._answers, self._text = block(), block(), block()
         self._lists = lists = Controls(self._changed, address)
-        self._conditions = {dim: lists.choice(cells.title(dim)) for dim in cells.conditions}
+        self._conditions = {
+            dim: lists.choice(wording.dim_title(cells, dim)) for dim in cells.conditions
+        }
         for dim, choice in self._conditions.items():
             choice.offer(cells.labels[dim])
         self._metric = lists.choice("Variable")
         self._metric.offer(cells.variables, lambda name: cells.variables[name].title)
+        self._among = lists.choice("Rank")
+        self._among.suggest(cells.manifest.among)
+        self._among.widget.visible = offers.has_cameras(cells)
+        self._among.offer(_AMONG, _AMONG.__getitem__)
         self._charts = chart_views(cells)
         tabs = [
             *self._charts,
@@ -111,7 +54,8 @@ class Page:
         )
         self.tabs.on_change("active", lambda attr, old, new: self._changed())
         self._controls, self._body = control_row(), Column(sizing_mode="stretch_width")
-        self._top = control_row(*(own.widget for own in (self._metric, *self._conditions.values())))
+        top = self._metric, *self._conditions.values(), self._among
+        self._top = control_row(*(choice.widget for choice in top))
         errors = block(render("small_print", text=errors_text(cells.manifest.resolved)))
         parts: list[Any] = [
             self._status,
@@ -125,15 +69,12 @@ class Page:
         self.layout = Column(children=parts, sizing_mode="stretch_width", spacing=4)
         self._spacer = Spacer()  # Bokeh warns of an empty row
         self._views: dict[str, Any] = {}
-        self._state: Any = None
         self._ranking: pd.DataFrame | str | None = None
         self._answers.text = render("notice", text="Ranking the strategies…")
-        self._progress = Progress.read(cells.store)
-        state = self._state_with(cells.tally(self._progress))
-        ranking = ranker.latest(self._metric.value, self._condition(), state, wait_s=0.4)
-        order = self._scored().best_first(ranking if isinstance(ranking, pd.DataFrame) else None)
-        self._selectors = Selectors(cells, lists, opening=order[0])
-        self.refresh()
+        self._show_status()
+        self._selectors, self._has_moved_to_best = Selectors(cells, lists), False
+        self._take_ranking(wait_s=0.4)
+        self._show_tab()
         lists.opening.clear()  # other tabs have lists of the same titles
 
     @property
@@ -152,20 +93,22 @@ class Page:
 
     def refresh(self) -> None:
         """Catch up with the store."""
+        before = self._state
+        self._show_status()
+        if self._state != before or self._tab == "Workers":
+            self._show_tab()
+        if self._take_ranking(wait_s=0.15):
+            self._show_tab()
+
+    def _show_status(self) -> None:
         self._progress = Progress.read(self.cells.store)
         tally = self.cells.tally(self._progress)
         self._status.text = summaries.status(self.cells, self._progress, tally)
-        before, self._state = self._state, self._state_with(tally)
-        if self._state != before or self._tab == "Workers":
-            self._show_tab()
-        self._show_answers(wait_s=0.15)
-
-    def _state_with(self, tally: Tally) -> Any:
         # The state of the run counts too: it may have remade a damaged file between two looks.
-        return tally, self._progress.state, len(self.cells.reader.rounds())
+        self._state: Any = tally, self._progress.state, len(self.cells.reader.rounds())
 
     def _changed(self) -> None:
-        self._show_answers(wait_s=0.3)
+        self._take_ranking(wait_s=0.3)
         self._show_tab()
 
     def _scored(self) -> Cells:
@@ -174,16 +117,24 @@ class Page:
     def _condition(self) -> dict[str, Any]:
         return {dim: choice.value for dim, choice in self._conditions.items()}
 
-    def _show_answers(self, wait_s: float) -> None:
-        ranking = self._ranker.latest(self._metric.value, self._condition(), self._state, wait_s)
-        if ranking is not self._ranking:
-            self._ranking = ranking
-            if isinstance(ranking, pd.DataFrame):
-                self._answers.text = summaries.answers(self._scored(), ranking)
-            else:
-                self._answers.text = render("notice", text=ranking or "Ranking the strategies…")
-            if self._tab == "Ranking":
-                self._show_tab()
+    def _take_ranking(self, wait_s: float) -> bool:
+        """Put the newest ranking on the cards, and say whether the tab must follow it."""
+        wanted = self._metric.value, self._condition(), self._among.value
+        if (ranking := self._ranker.latest(*wanted, self._state, wait_s)) is self._ranking:
+            return False
+        self._ranking = ranking
+        if not isinstance(ranking, pd.DataFrame):
+            self._answers.text = render("notice", text=ranking or "Ranking the strategies…")
+            return self._tab == "Ranking"
+        self._answers.text = summaries.answers(self._scored(), ranking)
+        if self._has_moved_to_best or ranking.empty:
+            return self._tab == "Ranking"
+        # Only once, however late the first ranking comes: lists that kept moving would be no use.
+        self._has_moved_to_best = True
+        self._selectors.suggest(self._scored().best_labels(ranking))
+        if "Cases" in self._views:
+            self._views["Cases"].suggest(self._scored().best_first(ranking))
+        return True
 
     def _show_tab(self) -> None:
         tab, controls, body = self._tab, [], self._text
@@ -206,5 +157,7 @@ class Page:
 
     def _new_view(self, tab: str, ranking: pd.DataFrame | None) -> Any:
         if tab == "Cases":
-            return CaseBrowser(self._scored(), self._lists, ranking)
+            browser = CaseBrowser(self.cells, self._lists)
+            browser.suggest(self._scored().best_first(ranking))
+            return browser
         return self._charts[tab](self.cells, self._selectors, self._lists)

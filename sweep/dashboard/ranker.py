@@ -1,10 +1,7 @@
 """Ranking in the background: the bootstrap of a large grid must not hold up a page."""
 
-import asyncio
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any
 
 import pandas as pd
@@ -22,10 +19,10 @@ class Ranker:
         self._known: dict[Any, tuple[Any, float, pd.DataFrame | str]] = {}
 
     def latest(
-        self, metric: str, condition: Labels, state: Any, wait_s: float = 0
+        self, metric: str, condition: Labels, among: str, state: Any, wait_s: float = 0
     ) -> pd.DataFrame | str | None:
         """Give a ranking, why there is none, or None; and start anew if the ``state`` has moved."""
-        key = metric, tuple(condition.items())
+        key = metric, tuple(condition.items()), among
         ranked_at, rest_until, _ = self._known.get(key, (None, 0.0, None))
         if ranked_at != state and time.monotonic() > rest_until and not self._thread.is_alive():
             self._thread = threading.Thread(target=self._rank, args=(key, state), daemon=True)
@@ -35,25 +32,10 @@ class Ranker:
 
     def _rank(self, key: Any, state: Any) -> None:
         ranking: pd.DataFrame | str
-        started = time.thread_time()
+        (metric, condition, among), started = key, time.thread_time()
         try:
-            cells = self._cells.of(key[0])
-            ranking = cells.ranking(cells.rivals(dict(key[1])))
+            cells = self._cells.of(metric)
+            ranking = cells.ranking(cells.rivals(dict(condition), among), among)
         except (ValueError, OSError) as error:
             ranking = str(error)
         self._known[key] = state, time.monotonic() + _REST * (time.thread_time() - started), ranking
-
-
-def in_background(function: Callable[[], Any]) -> "asyncio.Future[Any]":
-    """Run a function on a thread that, unlike an executor's, does not delay the process's exit."""
-    outcome: Future[Any] = Future()
-
-    def work() -> None:
-        outcome.set_running_or_notify_cancel()
-        try:
-            outcome.set_result(function())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return asyncio.wrap_future(outcome)

@@ -20,7 +20,7 @@ from sweep.results.variables import Variable
 from sweep.store.files import replacing
 from sweep.store.progress import Progress
 
-from . import summaries
+from . import offers, summaries, wording
 from .cells import Cells, Labels
 from .charts import Chart, SliceChart, side_by_side
 from .contents import Content, Curves, DoseCurves, HeatMap, RocCurves, TradeOff
@@ -100,6 +100,8 @@ def page_and_table(live: Cells, command: str = "") -> tuple[str, str]:
         "csv": base64.b64encode(csv.getvalue().encode()).decode(),
         "pooled": len(cells.realizations) > 1,
         "answers": summaries.answers(cells, ranking, most=8),
+        "among_cameras": offers.has_cameras(cells)
+        and summaries.answers(cells, cells.ranking(cells.rows, "acquisition"), most=8),
         "variable": cells.variable,
         "errors": errors_text(cells.manifest.resolved),
         "sections": sections,
@@ -123,11 +125,10 @@ def _figures(cells: Cells, condition: Labels, ranking: pd.DataFrame) -> dict[str
     """Draw one condition, through the strategy that does best over all observers."""
     for dim, label in condition.items():
         ranking = ranking[ranking[dim] == label]
-    order = cells.best_first(ranking)
-    labels = {**condition, **order[0]}
-    x, y = cells.axes()[:2]
+    labels = {**condition, **cells.best_labels(ranking)}
+    x, y = offers.axes(cells)[:2]
     compared = "reconstruction" if len(cells.labels["reconstruction"]) > 1 else x
-    series = next(iter(cells.strategy_axes()), None)
+    series = next(iter(offers.strategy_axes(cells)), None)
     makers = {
         "Curves": _chart(Curves, cells, x, y, labels),
         "Heat map": _chart(HeatMap, cells, x, y, labels),
@@ -136,11 +137,12 @@ def _figures(cells: Cells, condition: Labels, ranking: pd.DataFrame) -> dict[str
         makers[f"{cells.curve_name} curves"] = _chart(RocCurves, cells.read(), compared, labels)
     if len(ranking):
         # It spans the doses, so it stands once.
-        if (doses := cells.dose_axes()) and all(condition[d] == cells.labels[d][0] for d in doses):
+        doses = offers.dose_axes(cells)
+        if doses and all(condition[dim] == cells.labels[dim][0] for dim in doses):
             held = condition if series == "reconstruction" else labels
             makers["Against the dose"] = _chart(DoseCurves, cells, series, held)
-        for dim in cells.groupings():
-            heading = f"By {_in_a_sentence(cells.title(dim)).removesuffix(' (mm)')}"
+        for dim in offers.groupings(cells):
+            heading = f"By {_in_a_sentence(wording.dim_title(cells, dim)).removesuffix(' (mm)')}"
             makers[heading] = _chart(Curves, cells, dim, series, labels)
         metric = cells.variable.name
         if "recovery" in cells.variables.keys() - {metric} and cells.manifest.diameters_mm:
@@ -150,7 +152,7 @@ def _figures(cells: Cells, condition: Labels, ranking: pd.DataFrame) -> dict[str
             heading = f"{cells.variable.title} against {_in_a_sentence(other.title)}"
             makers[heading] = _chart(TradeOff, cells, other.name, metric, series, condition)
         if cells.reader.has_observers:
-            pair = [{**condition, **order[at]} for at in (0, -1)]
+            pair = [{**condition, **cells.best_first(ranking)[at]} for at in (0, -1)]
             heading = "One case, under the best and the worst strategy"
             makers[heading] = lambda: _case(cells.read(), pair)
         makers["Ranking"] = lambda: summaries.ranks(cells, ranking)
@@ -174,7 +176,7 @@ def _in_a_sentence(title: str) -> str:
 def _traded(cells: Cells) -> list[Variable]:
     """Choose the variables to plot the report's own against: one of each other evaluation."""
     firsts: dict[str, Variable] = {}
-    for other in map(cells.variables.__getitem__, cells.traded()):
+    for other in map(cells.variables.__getitem__, offers.traded(cells)):
         if other.is_main and other.evaluation is not cells.variable.evaluation:
             firsts.setdefault(other.family, other)
     firsts.pop(cells.variable.family, None)

@@ -31,7 +31,8 @@ def status(cells: Cells, progress: Progress, tally: Tally) -> str:
 
 def answers(cells: Cells, ranking: pd.DataFrame, most: int = 2, cards: int | None = None) -> str:
     """Give a card with each observer's best strategy for each condition, naming ``most`` ties."""
-    strategies = len(cells.rivals({})) // len(cells.observers)
+    rivals = cells.rivals({}, ranking.attrs.get("among", "reconstruction"))
+    rivals = cells.strategies.blanked_acquisitions(rivals).drop_duplicates()
     found = list(verdicts(ranking, cells.variable.name))
     return render(
         "answers",
@@ -39,7 +40,7 @@ def answers(cells: Cells, ranking: pd.DataFrame, most: int = 2, cards: int | Non
         more=len(found) - len(found[:cards]),
         variable=cells.variable,
         leading=_LEADING.get(cells.scale().better, "Nearest"),
-        strategies=strategies,
+        strategies=len(rivals) // len(cells.observers),
         most=most,
     )
 
@@ -51,7 +52,7 @@ def ranks(cells: Cells, ranking: pd.DataFrame) -> str:
     rows, tables = records(ranking.assign(low=low, high=high)), dict[Any, list[Any]]()
     for row in rows:
         if len(listed := tables.setdefault(row.get("observer"), [])) < _MOST_RANKS:
-            listed.append(row | {"name": cells.name(row)})
+            listed.append(row)
     margin = 0.03 * (high.max() - low.min()) or 1.0
     limits = low.min() - margin, high.max() + margin
     cut, notes = _MOST_RANKS * (sum(map(len, tables.values())) < len(rows)), footnotes(rows, metric)
@@ -65,8 +66,7 @@ def areas(cells: Cells, scores: pd.DataFrame) -> str:
     dims = cells.naming + cells.conditions
     lines: dict[tuple[Any, ...], dict[str, Any]] = {}
     for row in records(scores):
-        shown = cells.strategies.shown(row)
-        lines.setdefault(tuple(shown[dim] for dim in dims), {})[row.get("observer")] = row
+        lines.setdefault(tuple(row[dim] for dim in dims), {})[row.get("observer")] = row
     variable, notes = cells.variable, footnotes(records(scores), cells.variable.name)
     return render(
         "areas", variable=variable, dims=dims, observers=cells.observers, lines=lines, notes=notes

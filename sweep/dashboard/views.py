@@ -5,6 +5,7 @@ from typing import Any
 
 from bokeh.models import Column
 
+from . import offers, wording
 from .cells import Cells, Labels
 from .charts import Chart
 from .contents import Content, Curves, DoseCurves, HeatMap, RocCurves, TradeOff
@@ -14,18 +15,24 @@ from .controls import Controls
 class Selectors:
     """A list of labels for each axis of the strategies. All tabs share them."""
 
-    def __init__(self, cells: Cells, controls: Controls, opening: Labels) -> None:
+    def __init__(self, cells: Cells, controls: Controls) -> None:
         self._cells = cells
-        self._choices = {dim: controls.choice(cells.title(dim)) for dim in cells.strategy}
-        for dim, choice in self._choices.items():
-            choice.value = opening[dim]
+        self._choices = {
+            dim: controls.choice(wording.dim_title(cells, dim)) for dim in cells.strategy
+        }
         self.widgets = [choice.widget for choice in self._choices.values()]
+
+    def suggest(self, strategy: Labels) -> None:
+        for dim, choice in self._choices.items():
+            choice.suggest(strategy[dim])
 
     def labels(self, free: list[Any]) -> dict[str, Any]:
         """Offer the labels that bear on a chart over the ``free`` axes, and give those chosen."""
         cells, rows, labels = self._cells, self._cells.rows, {}
         for dim, choice in self._choices.items():  # the reconstruction comes first
-            fixed = dim not in free and (dim == "reconstruction" or dim in cells.swept(rows))
+            fixed = dim not in free and (
+                dim == "reconstruction" or dim in offers.swept(cells, rows)
+            )
             choice.widget.visible = fixed
             if fixed:
                 used = [label for label in cells.labels_in(rows, dim) if label in cells.labels[dim]]
@@ -62,33 +69,37 @@ class ChartView:
             self._shown, self.layout.children = ((free, labels, metric), chart), [chart.layout]
 
     def _options(self, first: bool) -> list[Any]:
-        return self._cells.axes()
+        return offers.axes(self._cells)
+
+    def _compared(self) -> list[Any]:
+        """List the axes for a chart's series, those of the strategies first."""
+        return list(dict.fromkeys([*offers.strategy_axes(self._cells), *offers.axes(self._cells)]))
 
     def _title(self, dim: str | None) -> str:
-        return self._cells.title(dim) if dim else "None"
+        return wording.dim_title(self._cells, dim) if dim else "None"
 
 
 class CurvesView(ChartView):
     titles, content = ("Horizontal axis", "A line for each"), Curves
 
     def _options(self, first: bool) -> list[Any]:
-        return [*self._cells.axes(), *([] if first else [None])]
+        return [*offers.axes(self._cells), *([] if first else [None])]
 
 
-class GroupsView(CurvesView):
-    titles = ("Group by", "A marker for each")
+class GroupsView(ChartView):
+    titles, content = ("Group by", "A marker for each"), Curves
 
     def _options(self, first: bool) -> list[Any]:
-        return self._cells.groupings() if first else super()._options(first)
+        return offers.groupings(self._cells) if first else [*self._compared(), None]
 
 
 class DoseView(ChartView):
     titles, content = ("A line for each",), DoseCurves
 
     def _options(self, first: bool) -> list[Any]:
-        cells = self._cells
-        dims = dict.fromkeys([*cells.strategy_axes(), *cells.axes(), None])
-        return [dim for dim in dims if dim not in cells.dose_axes()]
+        return [
+            dim for dim in [*self._compared(), None] if dim not in offers.dose_axes(self._cells)
+        ]
 
 
 class HeatMapView(ChartView):
@@ -101,6 +112,9 @@ class RocView(ChartView):
     def show(self, condition: Labels, metric: str | None = None) -> None:
         """Draw the observers' readings, whatever the variable."""
         super().show(condition)
+
+    def _options(self, first: bool) -> list[Any]:
+        return self._compared()
 
 
 class TradeOffView(ChartView):
@@ -117,8 +131,10 @@ class TradeOffView(ChartView):
 
     def _options(self, first: bool) -> list[Any]:
         if first:
-            return [name for name in self._cells.traded() if name != self._cells.variable.name]
-        return [*self._cells.strategy_axes(), None]
+            return [
+                name for name in offers.traded(self._cells) if name != self._cells.variable.name
+            ]
+        return [*offers.strategy_axes(self._cells), None]
 
     def _title(self, dim: str | None) -> str:
         variables = self._cells.variables
@@ -131,7 +147,7 @@ def chart_views(cells: Cells) -> dict[str, type[ChartView]]:
     if cells.reader.has_observers:
         views[cells.curve_name] = RocView
     views["Groups"] = GroupsView
-    if cells.dose_axes():
+    if offers.dose_axes(cells):
         views["Dose"] = DoseView
     if len(cells.variables) > 1:
         views["Trade-off"] = TradeOffView

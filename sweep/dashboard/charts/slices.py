@@ -77,6 +77,7 @@ class SliceChart:
         halves = zip("xy", picture.half_sizes, strict=True)
         self._frame.data = {axis: [-half, half] for axis, half in halves}
         self._edges.data = dict(picture.edges)
+        self.overlays[0].glyph.line_width = 1 if picture.searched else 2
         self._site.data = {name: [site[name]] if site else [] for name in self._site.data}
         marks = [
             # Of growing size, as marks often coincide.

@@ -21,7 +21,7 @@ class TilePanels:
         margins = style.AXIS_PX + _BAR_PX + style.tick_width(tiles.y)
         wanted = margins + _TEXT_WIDTH_PX * columns
         width = min(max(wanted, style.panel_width(len(tiles.panels))), style.panel_width(1))
-        height = int(np.clip(70 * rows, 160, 380))
+        height = int(np.clip(70 * rows, 190, 380))
         self._has_text = wanted <= width and height / rows >= _TEXT_HEIGHT_PX
         self._colours = LinearColorMapper(palette=Viridis256, nan_color="#eef1f4")
         self._sources = {title: ColumnDataSource() for title in tiles.panels}

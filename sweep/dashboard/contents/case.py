@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.dashboard import wording
 from sweep.dashboard.cells import Cells, Labels, records
 from sweep.results.cell import Cell
 from sweep.results.labels import describe
@@ -78,7 +79,7 @@ class ReadCases:
 
         rows = cells.pick(["observer"], labels)
         own = {"realization": labels.get("realization", cells.realizations[0]), **records(rows)[0]}
-        self.name, self.observers = cells.name(own), cells.labels["observer"]
+        self.name, self.observers = wording.strategy_name(cells, own), cells.labels["observer"]
         several = len(cells.manifest.coords["realization"]) > 1
         dims = [dim for dim in cells.conditions if dim != "contrast"] + ["realization"] * several
         self.condition = describe(own, dims)
@@ -158,7 +159,7 @@ class ReadCases:
             where = f"slice {truth['z'] + offset}"
         if offset:
             where += f", {offset:+} from the central slice"
-        what = f"in {self.first.sites[at]}, contrast {truth['contrast']:.3g}"
+        what = f"site {self.first.sites[at]}, contrast {truth['contrast']:.3g}"
         about = f"Case {self.numbers[at]}, {where}, {what if has_lesion else 'no lesion'}"
         return "; ".join(filter(None, [about, self.condition]))
 

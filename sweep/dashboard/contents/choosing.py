@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweep.dashboard import offers
 from sweep.dashboard.cells import GROUPINGS, Cells, Labels
 from sweep.results.dataset import Source, select
 from sweep.results.reader import take
@@ -50,7 +51,7 @@ def curves(
     cells: Cells, x: str | None = None, by: str | None = None, metric: str | None = None
 ) -> Content:
     cells = cells.of(metric)
-    taken = cells.dose_axes() if x == DOSE else []
+    taken = offers.dose_axes(cells) if x == DOSE else []
     first, second = _axes(cells, {"x": x, "by": by}, (*GROUPINGS, DOSE), taken)
     single = by is None and (second == "observer" or len(cells.labels.get(second, ())) < 2)
     if first == DOSE:
@@ -80,7 +81,7 @@ def trade_off(
     cells: Cells, x: str | None = None, y: str | None = None, by: str | None = None
 ) -> Content:
     named = [cells.of(name).variable.name for name in (x, y) if name]
-    spare = (name for name in cells.traded() if name not in named)
+    spare = (name for name in offers.traded(cells) if name not in named)
     y = y or next(spare, None)
     x = x or next(spare, None)
     if not (x and y):
@@ -88,7 +89,7 @@ def trade_off(
     by = by and _in_full(by, cells.labels)
     if by and by not in cells.naming:
         raise ValueError(f"by must be one of {', '.join(cells.naming)}; got {by!r}.")
-    return TradeOff(cells, x, y, by or next(iter(cells.strategy_axes()), None), {})
+    return TradeOff(cells, x, y, by or next(iter(offers.strategy_axes(cells)), None), {})
 
 
 def case(
@@ -124,6 +125,6 @@ def _axes(
             raise ValueError(f"{argument} must be one of {', '.join(known)}; got {dim!r}.")
     if len(set(named)) < len(named):
         raise ValueError(f"{' and '.join(given)} must differ, got {named[0]!r} for both.")
-    order = [*cells.strategy_axes(), *cells.axes()] if taken else cells.axes()
+    order = [*offers.strategy_axes(cells), *offers.axes(cells)] if taken else offers.axes(cells)
     spare = (dim for dim in dict.fromkeys([*order, *cells.labels]) if dim not in (*named, *taken))
     return [dim or next(spare) for dim in given.values()]

@@ -7,13 +7,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sweep.dashboard import wording
 from sweep.dashboard.cells import GROUPINGS, Cells, Labels, records
-from sweep.results.labels import area_text, describe, error_bars, label_text, why_no_error
+from sweep.results.labels import (
+    NOT_APPLICABLE,
+    area_text,
+    describe,
+    error_bars,
+    label_text,
+    why_no_error,
+)
 from sweep.results.variables import Scale
 
 from .parts import Axis, Caption, Graph, Tiles
 
+CEILING_BAND = "The grey band is the ceiling, where areas cannot be ranked."
 _MOST_SERIES = 100
+_UNUSED = f"A reconstruction without that setting is at {NOT_APPLICABLE}."
 
 
 class Content:
@@ -21,6 +31,7 @@ class Content:
 
     def __init__(self, cells: Cells, free: Sequence[str | None], labels: Labels) -> None:
         self._cells, self._free, self._metric = cells, free, cells.variable.name
+        self._labelled = free  # on an axis or in the legend
         self._group = next((dim for dim in free if dim in GROUPINGS), None)
         self._rows = cells.pick([*free, "observer"], labels)
         self._observers: list[Any] = [None] if "observer" in free else cells.observers
@@ -45,12 +56,19 @@ class Content:
     def _caption(self, scores: pd.DataFrame, sentences: Iterable[str]) -> Caption:
         cells = self._cells
         once = scores.drop_duplicates(list(cells.labels))
-        said = [*sentences, _pooling(once.realizations, len(cells.realizations))]
+        settings = [dim for dim in self._labelled if dim in cells.naming[1:]]
+        said = [
+            *sentences,
+            _UNUSED * bool((once[settings] == NOT_APPLICABLE).any(axis=None)),
+            _pooling(once.realizations, len(cells.realizations)),
+        ]
         for status, verb in (("pending", "are pending"), ("failed", "failed")):
             if count := int((once.status == status).sum()):
                 said.append(f"{count:,} of these {len(once):,} cells {verb}.")
-        shared = cells.shared_labels(self._rows, self._free)
-        return Caption(shared, cells.labels_by_block(self._rows, self._free), [*filter(None, said)])
+        shared = wording.shared_labels(cells, self._rows, self._free)
+        return Caption(
+            shared, wording.labels_by_block(cells, self._rows, self._free), [*filter(None, said)]
+        )
 
     def _tooltips(self, scores: pd.DataFrame) -> dict[str, list[str]]:
         cells, rows = self._cells, records(scores)
@@ -59,7 +77,8 @@ class Content:
         ]
         return {
             "cell": [
-                ", ".join(filter(None, [cells.name(row), describe(row, dims)])) for row in rows
+                ", ".join(filter(None, [wording.strategy_name(cells, row), describe(row, dims)]))
+                for row in rows
             ],
             "value": [value_text(cells, row) * bool(row["files"]) for row in rows],
             "note": [_note(row, self._metric, len(cells.realizations)) for row in rows],

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sweep.dashboard import wording
 from sweep.dashboard.cells import Cells, Labels, records
 from sweep.results.labels import DROPPED_SIGN, NOT_APPLICABLE, error_bars, footnotes
 
-from .content import Content, are_dropped, meaning, positions, texts, value_axis
+from .content import CEILING_BAND, Content, are_dropped, meaning, positions, texts, value_axis
 from .parts import Axis, Graph, Line, Panel
 
 _SMALL = "Small points were"
@@ -57,12 +57,12 @@ class Curves(Content):
             _SIZE * (self._group == "size"),
             f"{scale.better} is better.",
             "Bars are ± 1 standard error.",
-            "The grey band is the ceiling, where areas cannot be ranked." * bool(ceiling),
+            CEILING_BAND * bool(ceiling),
             *map(_of_points, footnotes(records(scores), metric)),
             "Pale points lack some realizations." * bool((pale & ~hollow).any()),
             *self._findings(scores),
         ]
-        title = self._by and cells.title(self._by)
+        title = self._by and wording.dim_title(cells, self._by)
         return Graph(x, y, title, panels, self._caption(scores, sentences), ceiling)
 
     def _findings(self, scores: pd.DataFrame) -> list[str]:
@@ -76,9 +76,11 @@ class Curves(Content):
         used = [label for label in labels if label != NOT_APPLICABLE]
         numeric = np.array(used).dtype.kind in "if"
         if numeric:
-            labels[: len(used)] = sorted(used)
-        to_scale = numeric and len(used) == len(labels) and _evenly_spread(labels)
-        ticks = [float(at) for at in (labels if to_scale else range(len(labels)))]
+            labels[: len(used)] = used = sorted(used)
+        to_scale = numeric and _evenly_spread(used)
+        ticks = [float(at) for at in (used if to_scale else range(len(labels)))]
+        if len(ticks) < len(labels):  # NOT_APPLICABLE stands beyond the end of the scale
+            ticks.append(ticks[-1] + (0.3 * (ticks[-1] - ticks[0]) or 1) if ticks else 0.0)
         span = ticks[-1] - ticks[0] if len(ticks) > 1 else 0.0
         step, count = min(np.diff(ticks), default=1.0), len(self._by_labels)
         margin = max(0.08 * span, (0.2 if numeric and span else 0.5) * step)
@@ -86,9 +88,11 @@ class Curves(Content):
         places = np.take(ticks, positions(labels, found[self._x]))
         shown = texts(labels)
         if self._group and not _group_size(found):  # a group of a few lesions deserves little trust
-            pairs: Any = scores.groupby(self._x).n_pairs.max()
-            shown = [f"{text}\nn={pairs[own]}" for text, own in zip(shown, labels, strict=True)]
-        title = self._cells.title(self._x) + ", not to scale" * (numeric and not to_scale)
+            sizes = [_size_text(found.n_pairs[found[self._x] == own]) for own in labels]
+            shown = [f"{text}\n{size}" for text, size in zip(shown, sizes, strict=True)]
+        title = wording.dim_title(self._cells, self._x) + ", not to scale" * (
+            numeric and not to_scale
+        )
         limits = min(ticks, default=0) - margin, max(ticks, default=0) + margin
         axis = Axis("x", title, limits, dict(zip(ticks, shown, strict=True)))
         return axis, places + (series - (count - 1) / 2) * shift, numeric
@@ -102,6 +106,11 @@ class Curves(Content):
 def _group_size(found: pd.DataFrame) -> int | None:
     """Give the number of pairs behind each point, if all have as many."""
     return int(found.n_pairs.iloc[0]) if found.n_pairs.nunique() == 1 else None
+
+
+def _size_text(pairs: pd.Series) -> str:
+    """Give the size of one group, which differs between points that read different patients."""
+    return f"n{'≤' if pairs.nunique() > 1 else '='}{max(pairs, default=0)}"
 
 
 def _of_points(footnote: str) -> str:

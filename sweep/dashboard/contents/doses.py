@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sweep.dashboard import offers
 from sweep.dashboard.cells import Cells, Labels, records
 from sweep.results.doses import dose_of, dose_saving
 from sweep.results.labels import describe
@@ -27,7 +28,7 @@ class DoseCurves(Curves):
     """
 
     def __init__(self, cells: Cells, by: str | None, labels: Labels) -> None:
-        if not (along := cells.dose_axes()):
+        if not (along := offers.dose_axes(cells)):
             raise ValueError(
                 "these results have one dose; sweep acquisition.activity_mbq, time_per_view_s or "
                 "counts, and leave that axis unselected."
@@ -43,7 +44,7 @@ class DoseCurves(Curves):
             raise ValueError(f"the doses are in {' and '.join(sorted(units))}; choose one kind.")
         self._unit = units.pop()
         rows = self._rows.assign(**{DOSE: [float(f"{dose.amount:.9g}") for dose in doses]})
-        self._at_best &= bool(cells.swept(rows))
+        self._at_best &= bool(offers.swept(cells, rows))
         rows = _each_at_its_best(cells, rows) if self._at_best else rows
         # Twice the activity for half the time is the same dose.
         self._rows = rows.drop_duplicates(
@@ -59,7 +60,7 @@ class DoseCurves(Curves):
         span = max(-np.log(shares[0]), 0.1)
         ticks = {float(share): f"{100 * share:.3g}%" for share in shares}
         limits = shares[0] * np.exp(-0.1 * span), np.exp(0.1 * span)
-        title = f"Dose, as a share of {doses[-1]:,.6g} {self._unit}"
+        title = f"Dose, as a share of {doses[-1]:,.12g} {self._unit}"
         shift = np.exp((series - (count - 1) / 2) * span * min(0.014, 0.1 / count))
         places = shares[positions(doses.tolist(), found[DOSE])] * shift
         return Axis("x", title, limits, ticks, log=True), places, True

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from sweep.dashboard import wording
 from sweep.dashboard.cells import Cells, Labels, records
 from sweep.results.labels import DROPPED_SIGN, area_text, footnotes, limit_mark
 from sweep.results.variables import Scale
@@ -29,7 +30,7 @@ class HeatMap(Content):
         for name, dim in self._dims.items():
             labels = cells.labels_in(self._rows, dim)
             ticks: dict[float, str] = dict(enumerate(texts(labels)))
-            axes.append(Axis(name, cells.title(dim), (-0.5, len(labels) - 0.5), ticks))
+            axes.append(Axis(name, wording.dim_title(cells, dim), (-0.5, len(labels) - 0.5), ticks))
             tiles[name], places = positions(labels, tiles[dim]), places * len(labels)
         signs = [limit_mark(row) + "·" * bool(row.get("dropped")) for row in rows]
         tiles = tiles.assign(text=[*map(self._text, rows)], sign=signs, **self._tooltips(tiles))

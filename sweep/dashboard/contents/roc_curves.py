@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 import observers
+from sweep.dashboard import wording
 from sweep.dashboard.cells import Cells, Labels, records
 from sweep.results.cell import Cell
 from sweep.results.labels import cell_text, footnotes, label_text
@@ -36,7 +37,7 @@ class RocCurves(Content):
         return Graph(
             Axis("fpf", "Fraction of lesion-absent images called positive", _WHOLE),
             Axis("tpf", found, _WHOLE),
-            f"{self._cells.title(self._by)}: area ± SE",
+            f"{wording.dim_title(self._cells, self._by)}: area ± SE",
             panels,
             self._caption(scores, [what, *notes]),
         )

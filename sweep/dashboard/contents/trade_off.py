@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sweep.dashboard import wording
 from sweep.dashboard.cells import Cells, Labels, records
 from sweep.results.labels import cell_text, error_bars, footnotes
 
-from .content import Content, are_dropped, positions, texts, value_axis
+from .content import CEILING_BAND, Content, are_dropped, positions, texts, value_axis
 from .parts import Axis, Graph, Line, Panel
 
 _MOST_STRATEGIES = 5000
@@ -25,6 +26,7 @@ class TradeOff(Content):
         if len(self._rows) > _MOST_STRATEGIES * len(self._observers):
             raise ValueError(f"there are over {_MOST_STRATEGIES:,} strategies; select fewer.")
         self._labels, self._by, self._by_labels = labels, by, self._series(by)
+        self._labelled = [by]
 
     def now(self) -> Graph:
         cells = self._cells
@@ -38,7 +40,7 @@ class TradeOff(Content):
         points = found[[*cells.labels, *values, "left", "right", "low", "high"]].assign(
             series=positions(self._by_labels, found[self._by]) if self._by else 0,
             small=found.small | found.small_x,
-            cell=[cells.name(row) for row in records(found)],
+            cell=[wording.strategy_name(cells, row) for row in records(found)],
             value=[f"{row['value']}; {row['value_x']}" for row in records(found)],
             note=[" ".join(dict.fromkeys(row["notes"] + row["notes_x"])) for row in records(found)],
         )
@@ -52,13 +54,12 @@ class TradeOff(Content):
             ),
             "No other strategy beats a filled point on both; that goes by the values alone, so a "
             "hollow one within its bars (± 1 standard error) may be as good.",
-            "The grey band is the ceiling, where areas cannot be ranked."
-            * bool(shaded := ceiling < axes[1].limits[1]),
+            CEILING_BAND * bool(shaded := ceiling < axes[1].limits[1]),
             "Small points were dropped early, so they rest on fewer patients."
             * bool(points.small.any()),
             *sorted({f"{note}." for notes in (*found.notes, *found.notes_x) for note in notes}),
         ]
-        title = self._by and cells.title(self._by)
+        title = self._by and wording.dim_title(cells, self._by)
         caption = self._caption(scores, sentences)
         return Graph(*axes, title, panels, caption, ceiling if shaded else None)
 

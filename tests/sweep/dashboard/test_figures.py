@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from sweep import figures
 from sweep.dashboard.case_browser import CaseBrowser
 from sweep.dashboard.cells import Cells
 from sweep.dashboard.controls import Controls
+from sweep.dashboard.wording import dim_title
 from sweep.store.files import Store
 from sweep.store.manifest import Manifest
 
@@ -114,12 +116,12 @@ def test_the_browser_remakes_a_case_or_says_why_it_cannot(finished, tmp_path):
     store = Store(shutil.copytree(finished, tmp_path / "sweep"))
     for name in sweep.images(finished, iteration=1, fwhm=0).source.slabs.ravel():
         store.discard(name.decode())
-    browser = CaseBrowser(Cells(store.folder), Controls(lambda: None, {}), None)
+    browser = CaseBrowser(Cells(store.folder), Controls(lambda: None, {}))
     browser.show({})
     assert "Case 6, slice" in text(browser.layout)
     manifest = Manifest.read(store)
     replace(manifest, as_given=None).publish(store)  # as the first release stored it
-    browser = CaseBrowser(Cells(store.folder), Controls(lambda: None, {}), None)
+    browser = CaseBrowser(Cells(store.folder), Controls(lambda: None, {}))
     browser.show({})
     assert "Run the study again" in text(browser.layout)
 
@@ -162,16 +164,15 @@ def test_bad_arguments_are_named(finished, draw, arguments, message):
         draw(finished, **arguments)
 
 
-def test_captions_say_what_is_shown(ragged, tmp_path):
+def test_a_noise_free_image_has_no_lesion_and_no_readings(ragged):
     noise_free = text(figures.case(ragged, image="background"))
     assert "no lesion" in noise_free
     assert not any(word in noise_free for word in ("contrast", "hit", "miss", "true site"))
 
-    store = Store(shutil.copytree(ragged, tmp_path / "sweep"))
-    files = Cells(store.folder).reader.files()
-    for name in filter(None, files.sel(realization=1).values.flat):
-        store.discard(name)
-    assert "From 1 of 2 realizations so far" in text(figures.curves(store.folder))
+
+def test_a_group_has_only_a_largest_size_if_some_strategies_were_dropped(decided):
+    plot = next(iter(figures.curves(decided, "site", "fwhm").select({"type": Plot})))
+    assert all("n≤" in tick for tick in plot.xaxis.major_label_overrides.values())
 
 
 def test_an_early_best_is_named_by_all_its_settings(finished, tmp_path):
@@ -188,7 +189,7 @@ def test_a_setting_goes_by_its_last_part_and_labels_may_be_an_array(ragged):
 
 
 def test_a_frequency_is_not_titled_as_a_length(finished):
-    title = Cells(finished).title
+    title = partial(dim_title, Cells(finished))
     assert title("reconstruction.cutoff_cycles_per_mm").endswith("(cycles per mm)")
     assert title("lesions.diameter_mm").endswith("(mm)")
 

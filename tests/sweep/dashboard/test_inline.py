@@ -8,6 +8,8 @@ import time
 from urllib.parse import urlsplit
 
 import nbformat
+import numpy as np
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
 from playwright.sync_api import expect
@@ -97,13 +99,17 @@ def test_it_shows_in_jupyterlab_and_is_not_saved(lab, browser, finished, tmp_pat
     ]
     nbformat.write(notebook_of(*cells), path)
     expect.set_options(timeout=120_000)
-    with browser.new_context(viewport={"width": 1500, "height": 1400}) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 1400}) as context:
         context.set_default_timeout(120_000)
         tab = context.new_page()
         base = f"http://{host}:{lab['port']}{lab['base_url']}"
         tab.goto(f"{base}doc/tree/{path.name}?token={lab['token']}")
         run_all(tab)  # the next cell keeps the kernel busy
-        expect_dashboard(tab.frame_locator(".jp-OutputArea iframe"))
+        expect_dashboard(frame := tab.frame_locator(".jp-OutputArea iframe"))
+        frame.get_by_role("button", name="Cases").click()
+        expect(frame.locator(".marks")).to_have_count(2)
+        left, right = frame.locator(".bk-Figure").all()
+        until(lambda: left.bounding_box()["y"] == right.bounding_box()["y"])
 
         anchor = tab.get_by_role("link", name="Open the dashboard in a new tab")
         link = anchor.get_attribute("href")
@@ -127,39 +133,71 @@ def test_it_shows_in_jupyterlab_and_is_not_saved(lab, browser, finished, tmp_pat
         expect(tab.locator(".jp-OutputArea iframe")).to_be_hidden()
 
 
-def test_figures_survive_a_reload_and_outputs_suit_the_dark_theme(lab, browser, finished):
-    path = lab["folder"] / "figures.ipynb"
-    cells = [
-        f"import sweep; sweep.figures.curves({str(finished)!r})",
+def write_aimless_marks(path):
+    """Write ratings whose marks lie anywhere, so that no radius takes in the aimed ones."""
+    rng, truth = np.random.default_rng(0), np.arange(400) % 2
+    mark_x, mark_y = rng.uniform(0, 60, (2, len(truth)))
+    ratings = {"case": range(len(truth)), "truth": truth, "rating": rng.normal(truth)}
+    marks = {"mark_x": mark_x, "mark_y": mark_y, "site_x": 30, "site_y": 30}
+    pd.DataFrame({"strategy": "A", "reader": "R"} | ratings | marks).to_csv(path, index=False)
+
+
+def test_a_reopened_notebook_keeps_its_figures_states_and_messages(
+    lab, browser, finished, ragged, held, tmp_path
+):
+    write_aimless_marks(marks := tmp_path / "marks.csv")
+    submit = f"sweep.submit({str(held)!r}, {str(tmp_path / 's')!r}, workers=1)"
+    shown = [
+        f"%xmode minimal\nimport sys, numpy, sweep; r = sweep.open({str(finished)!r})",
+        f"sweep.figures.curves({str(ragged)!r}, x='displayed', fwhm=numpy.array([0, 2]))",
         "from types import SimpleNamespace\n"
         "from sweep.dashboard import notebook as n\n"
         "job = SimpleNamespace(progress=n.Progress('finished'), wait=lambda timeout: True)\n"
-        f"n.display_live(job, n.Cells({str(finished)!r}).reader)",
-        f"r = sweep.open({str(finished)!r}).sel(observer='vs'); r.a_l.sel(fwhm=2).plot();",
-        "sweep.compare(r.sel(iteration=3, fwhm=2), r.sel(iteration=1, fwhm=2))",
+        f"n.display_live(job, n.Cells({str(ragged)!r}).reader)",
+        "vs = r.sel(observer='vs', fwhm=2); vs.a_l.plot();",
+        f"job = {submit}; job",
     ]
-    nbformat.write(notebook_of(*cells), path)
+    says = {
+        "sweep.compare(vs.sel(iteration=3), vs.sel(iteration=1))": "(iteration 3) minus (iter",
+        "sweep.best(sweep.pool(r))": "source is pooled; pass the results themselves",
+        "sweep.figures.curves(r.a_l)": "the results themselves, with metric='a_l'",
+        "sweep.compare(vs.a_l, vs.a_l)": "the results themselves, with metric='a_l'",
+        submit: "a job of this very session",
+        "job.cancel(); job.result()": "the job was cancelled; use partial()",
+        f"!{{sys.executable}} -m sweep analyze {marks} --radius-px 3": "it shows no plateau",
+        f"job = {submit}; job": "If that is old, rerun this cell",
+    }
+    notebook, path = notebook_of(*shown, *says), lab["folder"] / "figures.ipynb"
+    for cell in notebook.cells:
+        cell.metadata.tags = ["raises-exception"]  # so that the next cell runs
+    nbformat.write(notebook, path)
     expect.set_options(timeout=120_000)
-    with browser.new_context(viewport={"width": 1300, "height": 2200}) as context:
+    with browser.new_context(viewport={"width": 1100, "height": 5000}) as context:
         context.set_default_timeout(120_000)
         tab = context.new_page()
         tab.goto(f"{lab['url']}doc/tree/{path.name}?token={lab['token']}")
         run_all(tab)
-        expect(tab.get_by_text("of (iteration 3) minus (iteration 1)")).to_be_visible()
+        outputs = tab.locator(".jp-Cell-outputArea")
+        expect(outputs.nth(len(notebook.cells) - 1)).to_contain_text("As of")
         tab.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        (tmp_path / "go").touch()
         tab.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
         tab.reload()
         figure = tab.frame_locator(".jp-OutputArea iframe")
-        expect(figure.locator(".bk-Figure")).to_have_count(3)
+        expect(figure.locator(".bk-Figure")).to_have_count(2)
         expect(figure.get_by_text("Higher is better")).to_be_visible()
-        expect(tab.locator(".card")).to_have_count(3)
-        expect(tab.locator(".pill")).to_have_text("finished")
+        expect(outputs.nth(2).locator(".card")).to_have_count(4)  # two observers, two conditions
         expect(tab.locator(".jp-RenderedImage img")).to_have_count(1)
+        for at, state in ((2, "finished"), (4, "stopped")):
+            expect(outputs.nth(at).locator(".pill")).to_have_text(state)
+            expect(outputs.nth(at)).not_to_contain_text("As of")
+        for at, words in enumerate(says.values(), len(shown)):
+            expect(outputs.nth(at)).to_contain_text(words)
 
         tab.evaluate(
             "jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})"
         )
         expect(tab.locator("body")).to_have_attribute("data-jp-theme-light", "false")
-        for row in tab.locator(".areas tr").all():
+        for row in outputs.nth(2).locator(".areas tr").all():
             expect(row).to_have_css("background-color", "rgba(0, 0, 0, 0)")
             expect(row.locator("td, th").first).to_have_css("color", "rgb(28, 39, 51)")

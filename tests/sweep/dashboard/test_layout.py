@@ -118,6 +118,9 @@ def test_the_report_fits_a4_as_it_was_drawn_on_the_screen(page, finished, tmp_pa
     page.wait_for_function("() => window.Bokeh?.documents[0]?.is_idle")
     plots = page.locator(".bk-Figure")
     widths = "plots => plots.map((plot) => plot.offsetWidth)"
+    for width in (768, 1024, 1920):
+        page.set_viewport_size({"width": width, "height": 625})
+        check_legible(page)
     on_screen = plots.evaluate_all(widths)
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 725, "height": 1000})  # A4, less its margins

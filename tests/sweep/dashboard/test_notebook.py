@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from concurrent.futures import CancelledError
 from types import SimpleNamespace
 
 import nbformat
@@ -14,7 +13,7 @@ from sweep.store.progress import Progress
 
 
 @pytest.mark.slow
-def test_a_displayed_job_updates_while_the_kernel_works(held, tmp_path):
+def test_a_displayed_job_updates_while_the_kernel_works(held, page, tmp_path):
     cells = [
         f"import sweep; job = sweep.submit({str(held)!r}, {str(tmp_path / 's')!r}, workers=1)",
         "job",
@@ -29,28 +28,10 @@ def test_a_displayed_job_updates_while_the_kernel_works(held, tmp_path):
     _, (shown,), (done,), _ = (cell.outputs for cell in nbformat.read(path, 4).cells)
     assert done.text == "False\n"
     area = sweep.open(tmp_path / "s").a_l.values.flat[0]
+    page.set_content(shown.data["text/html"])
     for text in ("8 of 8", "finished", "Best for", f"{area:.3f} ±"):
-        assert text in shown.data["text/html"]
-
-
-def test_a_running_job_shows_its_time_and_refusals_say_what_to_do(held, client, tmp_path):
-    job = sweep.submit(held, tmp_path / "s", client=client)
-    try:
-        assert "As of " in JobView(job, job._reader).bundle()["text/html"]
-        with pytest.raises(ValueError, match=r"a job of this very session.*cancel\(\)"):
-            sweep.submit(held, tmp_path / "s", client=client)
-    finally:
-        job.cancel()
-        (tmp_path / "go").touch()
-    with pytest.raises(CancelledError, match=r"use partial\(\)"):
-        job.result()
-
-
-def test_a_finished_job_answers_for_every_condition(ragged):
-    job = SimpleNamespace(progress=Progress("finished"))
-    page = JobView(job, StoreReader(Store(ragged))).bundle(with_answers=True)["text/html"]
-    assert page.count('class="card"') == 4
-    assert "as 20 × 2 realizations" in page
+        assert text in page.inner_text("body")
+    assert "As of" not in page.inner_text("body")
 
 
 def test_a_job_without_observers_answers_by_its_first_metric(measured):

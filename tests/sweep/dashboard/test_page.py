@@ -1,14 +1,18 @@
 import logging
 import re
+import shutil
+import threading
 from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
 import sweep
+from sweep.dashboard.cells import Cells
 from sweep.store.files import Store
 from sweep.store.manifest import Manifest
 from sweep.store.progress import Progress
+from tests.sweep.support import run_here
 
 PLOTTED = """wanted => [...window.Bokeh?.documents[0]?.all_models ?? []].some(
     model => [...(model.data?.a_l ?? [])].some(area => Math.abs(area - wanted) < 1e-12))"""
@@ -68,6 +72,7 @@ def test_the_page_follows_a_run(page, unfinished, finished):
             sees(page, text)
         page.wait_for_function(PLOTTED, arg=finish_cell(store, finished, 0))
         sees(page, "so far, among 1 of 4")
+        sees(page, "OSEM, iteration 1, FWHM 0", ".answer")
 
         replace(running, failures={manifest.readings[1]: "<i>out of memory"}).write(store)
         sees(page, "1 cell failed: <i>out of memory")
@@ -83,6 +88,62 @@ def test_the_page_follows_a_run(page, unfinished, finished):
     sees(page, "The run has stopped")
     (socket,) = sockets
     assert socket.is_closed() or socket.wait_for_event("close")
+
+
+def test_a_caption_counts_the_realizations_that_are_done(page, ragged, tmp_path):
+    store = Store(shutil.copytree(ragged, tmp_path / "sweep"))
+    for name in filter(None, Cells(store.folder).reader.files().sel(realization=1).values.flat):
+        store.discard(name)
+    with sweep.Dashboard(store.folder) as dashboard:
+        page.goto(dashboard.url)
+        sees(page, "From 1 of 2 realizations so far", ".caption")
+        expect(page.get_by_text("Pooled over")).to_have_count(0)
+
+
+@pytest.mark.slow
+def test_lists_move_to_a_best_that_is_named_late(page, finished, monkeypatch):
+    go, ranking = threading.Event(), Cells.ranking
+    monkeypatch.setattr(Cells, "ranking", lambda *given: go.wait(120) and ranking(*given))
+    means = sweep.open(finished).a_l.mean("observer").squeeze().to_series()
+    iteration, fwhm = means.idxmax()
+    assert (iteration, fwhm) != (1, 0)
+    with sweep.Dashboard(finished) as dashboard:
+        page.goto(dashboard.url)
+        open_tab(page, "Cases")
+        choose(page, "Strategy on the right", own := "OSEM, iteration 3, FWHM 0")
+        page.wait_for_url("**right=OSEM%2C+iteration+3%2C+FWHM+0*")
+        go.set()
+        best = f"OSEM, iteration {iteration}, FWHM {fwhm:g}"
+        for side, name in (("left", best), ("right", own)):
+            chosen = page.get_by_label(f"Strategy on the {side}").locator(":checked")
+            expect(chosen).to_have_text(name)
+        open_tab(page, "LROC")
+        choose(page, "A curve for each", "Observer")
+        sees(page, f"{best}.", ".caption")
+
+
+@pytest.mark.slow
+def test_acquisitions_are_ranked_on_the_page_and_in_the_report(page, tiny, tmp_path):
+    coarse = {"isotope": "Tc-99m", "matrix": 48, "oversampling": 1, "simulator": "analytic"}
+    blocks = [
+        coarse | {"name": "LEHR", "views": 12, "counts": 3e5},
+        coarse | {"name": "LEHS", "views": 12, "counts": 1.5e6, "collimator": "siemens-lehs"},
+    ]
+    axes = {"iteration": 3, "fwhm": [0, 2], "contrast": 1.5, "observer": "cnpw"}
+    study = tiny({"acquisition": blocks, "axes": axes | {"acquisition.LEHR.views": [12, 24]}})
+    run_here(study, folder := tmp_path / "sweep")
+    wanted = sweep.best(folder, among="acquisition").strategy.tolist()
+    assert len(wanted) == 6
+    with sweep.Dashboard(folder) as dashboard:
+        page.goto(dashboard.url)
+        open_tab(page, "Ranking")
+        expect(page.locator(".ranks td:first-child")).to_have_count(2)
+        choose(page, "Rank", "Among all acquisitions")
+        expect(page.locator(".ranks td:first-child")).to_have_text(wanted)
+        card = page.locator(".card").inner_text()
+        assert wanted[0] in card and "so far" not in card
+    page.goto(sweep.report(folder).as_uri())
+    expect(page.locator("h2:has-text('among the acquisitions') + div")).to_contain_text(wanted[0])
 
 
 def test_every_control(page, ragged, names):
@@ -120,11 +181,14 @@ def test_every_control(page, ragged, names):
 
         open_tab(page, "Ranking")
         expect(page.locator(".ranks tr")).to_have_count(12)
+        expect(page.locator(".ranks .tied td").first).to_have_css("color", "rgb(0, 90, 140)")
         open_tab(page, "Settings")
         sees(page, "covariance_cases")
         with page.expect_download() as download:
             page.get_by_role("link", name="CSV").click()
-        assert "'=HYPERLINK" in download.value.path().read_text()
+        table = download.value.path().read_text()
+        assert "'=HYPERLINK" in table
+        sees(page, f"as {len(table.splitlines()) - 1} × 2 realizations", ".status")
         assert page.locator("img").count() == 0
 
 
@@ -153,6 +217,10 @@ def test_the_case_browser_lists_the_misses(page, ragged, names):
         sees(page, f"Case {second},", ".marks")
         choose(page, "Image", "Without lesion")
         expect(page.locator(".marks").first).not_to_contain_text("true site")
+        choose(page, "Image", "Without lesion or noise")
+        expect(page.locator(".marks table")).to_have_count(0)
+        expect(page.locator(".marks").first).to_contain_text("no lesion")
+        expect(page.locator(".marks").first).not_to_contain_text("contrast")
         page.get_by_role("checkbox").uncheck()
         page.wait_for_function(
             """() => [...Bokeh.documents[0].all_models].filter(

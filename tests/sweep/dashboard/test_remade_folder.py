@@ -23,7 +23,7 @@ def test_the_page_and_its_table_follow_the_folder(page, finished, other_study, c
         assert "OSEM" in page.request.get(table_url).text()
 
         shutil.rmtree(folder)
-        expect(page.get_by_text("has no study yet")).to_be_visible()
+        expect(page.get_by_text("has no study yet").first).to_be_visible()
         expect(page.get_by_text("12 of 12")).to_have_count(0)
         assert page.request.get(table_url).status == 409
 

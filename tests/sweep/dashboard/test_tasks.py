@@ -47,6 +47,22 @@ def test_each_reconstruction_meets_the_dose_at_its_own_best_settings(perfusion):
 
 
 @pytest.mark.slow
+def test_fbp_is_not_drawn_at_an_iteration(perfusion):
+    labels = {"fwhm": 2, TIME: 25}
+    areas = sweep.open(perfusion).auc.sel(labels).max("iteration").values.ravel()
+    layout = figures.curves(perfusion, "iteration", "reconstruction", labels)
+    ticks = layout.select_one({"type": Plot}).xaxis.major_label_overrides
+    dots = drawn(layout, "Observer cho", Scatter)[0]
+    assert list(ticks.values()) == ["2", "n/a"]
+    assert dots["x"] == pytest.approx([*reversed(ticks)], abs=0.1)
+    assert dots["auc"] == pytest.approx(areas)
+    assert "without that setting is at n/a" in text(layout)
+    tiles = sweep.figure(perfusion, kind="heat-map", x="iteration", y="reconstruction").values
+    assert tiles.iteration.tolist() == ["n/a", 2]
+    assert sweep.figure(perfusion, x="iteration", by="fwhm").caption.startswith("OSEM")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["wall", "sex", "size"])
 def test_groups_of_walls_and_patients_match_pool(perfusion, by):
     labels = {"reconstruction": "OSEM", "iteration": 2, "fwhm": 2, TIME: 25}
