@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from sweep.results.labels import cell_text, dim_name, label_text
+from sweep.results.labels import cell_text, label_text
 from sweep.results.narrowing import at_most
 from sweep.results.variables import Variable
 from sweep.store.progress import duration
@@ -31,9 +31,7 @@ def symbol(variable: Variable) -> str:
 
 
 TEMPLATES.globals.update(area=cell_text, symbol=symbol, css=CSS)
-TEMPLATES.filters.update(
-    at_most=at_most, duration=duration, label=label_text, dim=dim_name, count="{:,}".format
-)
+TEMPLATES.filters.update(at_most=at_most, duration=duration, label=label_text, count="{:,}".format)
 
 
 @cache

@@ -4,9 +4,11 @@ import math
 import re
 import textwrap
 from collections.abc import Sequence
-from itertools import cycle, islice
+from itertools import compress, cycle, islice
 
 import numpy as np
+
+from sweep.results.labels import NOT_APPLICABLE
 
 from .contents.parts import Axis, Line, Panel
 
@@ -53,12 +55,15 @@ def ticks_across(axis: Axis, letters: float) -> tuple[dict[float, str], bool]:
     """Fit ticks under a frame that is so many letters wide, and say whether they must slant."""
     ticks = axis.ticks or {}
     scaled = np.log if axis.log else np.asarray
-    room = letters * min(np.diff(scaled(list(ticks))) / np.ptp(scaled(axis.limits)), default=1)
+    places = (letters * scaled(list(ticks)) / np.ptp(scaled(axis.limits))).tolist()
+    room = min(np.diff(places), default=letters)
     words = [word for text in ticks.values() for word in text.split()]
     needed = max(map(len, words), default=0) + 1
-    if needed <= room or all(re.fullmatch(r"[-\d.%]+|n[=≤]\d+", word) for word in words):
-        every = math.ceil(needed / room)
-        return _thinned(ticks, every, room * every - 1), False
+    if needed <= room:
+        return _thinned(ticks, 1, room - 1), False
+    if all(re.fullmatch(rf"[-\d.%]+|n[=≤]\d+|{NOT_APPLICABLE}", word) for word in words):
+        kept = compress(ticks, _apart(places, needed))
+        return {at: wrapped(ticks[at], needed) for at in kept}, False
     return _thinned(
         ticks, _every(ticks, _SLANTED_TICK_LETTERS, room / 1.4), _SLANTED_TICK_LETTERS
     ), True
@@ -82,5 +87,15 @@ def _every(ticks: dict[float, str], letters: float, room: float) -> int:
     return math.ceil(lines * _LINE_LETTERS / room)
 
 
+def _apart(places: Sequence[float], gap: float) -> list[bool]:
+    """Mark places that are a gap apart. The last is among them, as it may be NOT_APPLICABLE."""
+    kept, previous = [], -math.inf
+    for place in places[:-1]:
+        kept.append(previous + gap <= place <= places[-1] - gap)
+        previous = place if kept[-1] else previous
+    return [*kept, True]
+
+
 def _thinned(ticks: dict[float, str], every: int, letters: float) -> dict[float, str]:
-    return {at: wrapped(ticks[at], letters) for at in list(ticks)[::every]}
+    """Keep one tick in so many, counting from the last."""
+    return {at: wrapped(ticks[at], letters) for at in list(ticks)[::-every][::-1]}

@@ -11,6 +11,7 @@ from sweep.store.progress import Progress, Tally
 
 from .cells import Cells, records
 from .fragments import render
+from .wording import dim_title
 
 _MOST_RANKS, _MOST_NARROWING = 100, 12
 _LEADING = {"Higher": "Highest", "Lower": "Lowest"}
@@ -68,9 +69,11 @@ def areas(cells: Cells, scores: pd.DataFrame) -> str:
     for row in records(scores):
         lines.setdefault(tuple(row[dim] for dim in dims), {})[row.get("observer")] = row
     variable, notes = cells.variable, footnotes(records(scores), cells.variable.name)
+    titles = [dim_title(cells, dim) for dim in dims]
     return render(
-        "areas", variable=variable, dims=dims, observers=cells.observers, lines=lines, notes=notes
-    )
+        "areas", variable=variable, titles=titles, observers=cells.observers, lines=lines,
+        notes=notes,
+    )  # fmt: skip
 
 
 def settings(cells: Cells) -> str:

@@ -32,7 +32,7 @@ class SliceChart:
         self.plot: Any = style.panel(
             "", _HEIGHT_PX, x_range=ranges[0], y_range=ranges[1], match_aspect=True,
             tools=[BoxZoomTool(match_aspect=True), "reset", "save"], background_fill_color="black",
-            min_border_right=85,
+            min_border_left=68, min_border_right=85,  # square pixels change the ticks after layout
         )  # fmt: skip
         plot = self.plot
         plot.axis.ticker = BasicTicker(desired_num_ticks=3)

@@ -128,6 +128,18 @@ def test_the_report_fits_a4_as_it_was_drawn_on_the_screen(page, finished, tmp_pa
     check_legible(page)
 
 
+def test_a_printed_table_keeps_its_numbers_whole(page, perfusion, tmp_path):
+    page.add_init_script(path=LEGIBLE)
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 725, "height": 1000})
+    results = sweep.open(perfusion).sel({"acquisition.time_per_view_s": [25]})
+    page.goto(sweep.report(results, tmp_path / "report.html").as_uri())
+    page.wait_for_function("() => window.Bokeh?.documents[0]?.is_idle")
+    check_legible(page)
+    lines = "numbers => numbers.map((number) => number.getClientRects().length)"
+    assert page.locator(".areas .number").evaluate_all(lines) == [1] * 4
+
+
 def test_cases_stand_side_by_side_and_the_list_follows_next(page, decided):
     page.set_viewport_size({"width": 1280, "height": 720})
     with sweep.Dashboard(decided) as dashboard:

@@ -13,6 +13,8 @@ import pytest
 from PIL import Image
 
 import sweep
+from sweep.dashboard.contents.parts import Axis
+from sweep.dashboard.looks import ticks_across, ticks_down
 from tests.sweep.reading.support import run
 
 NUMBER = rb"(-?[\d.]+)"
@@ -68,6 +70,14 @@ def test_a_pdf_has_real_text_and_plots_the_values_of_the_csv(finished, words, tm
     bars = to_area(np.column_stack([y0, y1])[upright][x0[upright].argsort()])
     ends = np.column_stack([wanted.a_l - wanted.a_l_se, wanted.a_l + wanted.a_l_se]).clip(0, 1)
     np.testing.assert_allclose(bars, ends, atol=1e-5)
+
+
+def test_a_narrow_axis_drops_crowded_ticks_but_never_that_of_an_unused_setting():
+    ticks = {1: "1", 2: "2", 5: "5", 10: "10", 15: "15", 19: "n/a"}
+    axis = Axis("x", "Iteration", (0, 20), ticks)
+    assert ticks_across(axis, 40) == ({at: ticks[at] for at in (1, 5, 10, 15, 19)}, False)
+    assert list(ticks_across(axis, 16)[0].values()) == ["1", "10", "n/a"]
+    assert "n/a" in ticks_down(axis, 7).values()
 
 
 def test_svg_keeps_names_as_text_and_png_has_the_width(ragged, names, tmp_path):

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.sweep.dashboard.test_layout import LEGIBLE
 from tests.sweep.reading.room import answers, press
 from tests.sweep.reading.support import answer, ask, read_all, serving
 
@@ -89,11 +90,12 @@ def test_the_controls_and_the_images_stay_in_view(visit, one_block, scale):
         press(page, "Enter", "ArrowUp", "1")
         page.keyboard.press("Enter")
         expect(page.locator("#status")).to_contain_text("Not saved yet")
-        for width, height, shrunk in ((911, 417, 1), (1366, 625, 0), (768, 900, 1), (1920, 950, 0)):
+        for width, height, shrunk in ((911, 417, 1), (1366, 625, 0), (768, 625, 1), (1920, 950, 0)):
             page.set_viewport_size({"width": width, "height": height})
             expect(page.locator("#shrunk:not(:empty)")).to_have_count(shrunk)
             page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
             assert not page.evaluate(CUT_OFF, ".pane, #scale > *, #status, #next")
+            assert page.evaluate(f"{LEGIBLE.read_text()}; illegible()") == []
 
 
 def test_an_answer_waits_out_a_slow_save_and_another_study(visit, one_block, tmp_path):
