@@ -1,6 +1,8 @@
 """Whole sweeps against closed forms, known activities and the spread over seeds."""
 
 import math
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,8 +10,10 @@ from scipy import ndimage
 
 import sweep
 from recon.geometry import FWHM_PER_SIGMA
+from sweep.stages.model import projector
 from sweep.stages.reconstruct import Slab
 from sweep.stages.series import WHOLE_REACH
+from sweep.stages.truth import TrueActivity
 from tests.sweep.support import cases_of, make_here, run_here
 from tests.sweep.test_patients import SEEDS, spread_over_error
 from tests.sweep.test_quantification import ALL, blurred_sphere
@@ -82,19 +86,8 @@ def test_lesions_in_the_water_are_drawn_as_in_any_phantom():
     assert drawn.mixed_diameters_mm == [8, 9]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("collimator", "organs"),
-    [
-        ("siemens-me", ["liver", "soft"]),
-        ({"hole_mm": 1, "septa_mm": 1, "length_mm": 60}, ["liver", "soft", "spleen", "kidneys"]),
-    ],
-)
-def test_the_interiors_of_large_organs_come_out_in_bq_per_ml(tmp_path, collimator, organs):
-    """The truth comes from the activity alone, and the calibration from the stated sensitivity.
-
-    Modelling a wide blur makes edges ring, and the ripples reach the middle of the smaller organs.
-    """
+def noise_free_abdomen(folder, collimator):
+    """Give a plan, its scan with a matched model and ideal scatter, and the 20th iterate."""
     settings = {
         "population": {"vary": []},
         "acquisition.collimator": collimator,
@@ -109,15 +102,34 @@ def test_the_interiors_of_large_organs_come_out_in_bq_per_ml(tmp_path, collimato
         "axes.iteration": 20,
         "axes.observer": [],
     }
-    plan = sweep.plan(sweep.Study.load("lu177-abdomen", settings), tmp_path)
+    plan = sweep.plan(sweep.Study.load("lu177-abdomen", settings), folder)
     plan.store.create()
     volume = cases_of(plan).test.background.series.volumes[0]
     make_here(slab := Slab(volume, 20, WHOLE_REACH), plan.store)
-    body, uptakes, stored = (
-        volume.scan.setup.body,
-        volume.scan.uptakes(),
-        plan.store.load(slab.name),
-    )
+    return plan, volume, plan.store.load(slab.name)
+
+
+def depths_mm(voxels, organ):
+    """Give the distance from each voxel to the nearest one outside an organ."""
+    padded = np.pad(voxels.mask(organ), 1)
+    return ndimage.distance_transform_edt(padded, voxels.grid.voxel_mm)[1:-1, 1:-1, 1:-1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("collimator", "organs"),
+    [
+        ("siemens-me", ["liver", "soft"]),
+        ({"hole_mm": 1, "septa_mm": 1, "length_mm": 60}, ["liver", "soft", "spleen", "kidneys"]),
+    ],
+)
+def test_the_interiors_of_large_organs_come_out_in_bq_per_ml(tmp_path, collimator, organs):
+    """The truth comes from the activity alone, and the calibration from the stated sensitivity.
+
+    Under a wide blur the spleen and kidneys are not large: the next test shows why.
+    """
+    plan, volume, stored = noise_free_abdomen(tmp_path, collimator)
+    body, uptakes = volume.scan.setup.body, volume.scan.uptakes()
     voxels, voxel_ml = body.voxels(), (body.grid.voxel_mm / 10) ** 3
     bq_per_uptake = 500e6 / (body.voxels(2).activity(uptakes).sum(dtype=float) * voxel_ml / 8)
     counts_per_bq = 30 * plan.resolved["acquisition.sensitivity_cps_per_mbq"] / 1e6
@@ -127,10 +139,55 @@ def test_the_interiors_of_large_organs_come_out_in_bq_per_ml(tmp_path, collimato
     image[:, plan.store.load(volume.reconstructor.model.maps.name)["support"]] = stored["values"]
     ratios = {}
     for organ in organs:
-        depth_mm = ndimage.distance_transform_edt(np.pad(voxels.mask(organ), 1), body.grid.voxel_mm)
-        found = image[depth_mm[1:-1, 1:-1, 1:-1] > 20].mean() / counts_per_bq / voxel_ml
+        found = image[depths_mm(voxels, organ) > 20].mean() / counts_per_bq / voxel_ml
         ratios[organ] = found / (bq_per_uptake * uptakes[organ])
     assert ratios == pytest.approx(dict.fromkeys(ratios, 1), rel=0.02)
+
+
+@pytest.mark.slow
+def test_what_the_middle_of_a_smaller_organ_lacks_is_the_ringing_of_its_edge(tmp_path):
+    plan, volume, stored = noise_free_abdomen(tmp_path, "siemens-me")
+    model, uptakes = volume.reconstructor.model, volume.scan.uptakes()
+    body, rows = volume.scan.setup.body, range(volume.n_slices)
+    iterates = volume.iterates([5, 20, 80, 320], rows, plan.store)
+    images = {n: iterate.volume() / stored["unit"] for n, iterate in iterates}
+    voxels = body.voxels()
+    depths = {organ: depths_mm(voxels, organ) for organ in ("liver", "soft", "spleen", "kidneys")}
+
+    def ratio(image, organ, least_mm, most_mm=np.inf):
+        shell = (depths[organ] > least_mm) & (depths[organ] <= most_mm)
+        return image[shell].mean() / uptakes[organ]
+
+    # Two FWHMs from any edge, the concentration is right at any iteration.
+    fwhm_mm = model.collimator.fwhm_mm(np.mean(model.orbit.geometry(body, rows).radius_mm))
+    assert max(depths["spleen"].max(), depths["kidneys"].max()) < 2 * fwhm_mm
+    for image, organ in product(images.values(), ["liver", "soft"]):
+        assert ratio(image, organ, 2 * fwhm_mm) == pytest.approx(1, abs=0.02)
+    # Nearer, the ripples move with the iteration, and so the error changes its sign.
+    assert ratio(images[20], "kidneys", 20) < 0.98
+    assert ratio(images[320], "kidneys", 20) > 1.02
+
+    # A model that is exact by construction gives the same.
+    true, truth = TrueActivity(volume.scan, uptakes), np.zeros(body.grid.shape, np.float32)
+    truth[true.box] = true.activity
+    counts = projector(plan.store, model).forward(truth)
+    scatter = volume.scan.true_scatter(plan.store, rows, with_lesions=False) / stored["unit"]
+    scatter = scatter.astype(np.float32)
+    [(_, exact)] = volume.reconstructor.algorithm.iterates(
+        projector(plan.store, model), counts + scatter, [20], scatter=scatter
+    )
+    for organ in depths:
+        expected = ratio(exact.volume(), organ, 20)
+        assert ratio(images[20], organ, 20) == pytest.approx(expected, rel=0.02)
+
+    # And Richardson and Lucy's deconvolution rings alike, with no tomography and none of our code.
+    blur = partial(ndimage.gaussian_filter, sigma=fwhm_mm / FWHM_PER_SIGMA / body.grid.voxel_mm)
+    blurred, restored = blur(true.activity), np.ones_like(truth)
+    for _ in range(30):
+        restored[true.box] *= blur(blurred / np.maximum(blur(restored[true.box]), 1e-6))
+    for image in (images[20], restored):
+        assert ratio(image, "kidneys", 9, 13.5) > 1.1
+        assert ratio(image, "kidneys", 20) < 0.9
 
 
 @pytest.mark.slow
