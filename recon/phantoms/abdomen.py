@@ -64,7 +64,7 @@ class Abdomen(ProceduralAnatomy):
         ]
         # The heart and the kidneys move on their own, and may press into the lobe.
         lobe = _liver_interior(chest, physique)
-        interior = ClearOf([lobe], [*heart, *kidneys], _LARGEST_LESION_RADIUS_MM)
+        interior = ClearOf(lobe, [*heart, *kidneys], _LARGEST_LESION_RADIUS_MM)
         super().__init__(_TISSUES, layers, {"liver-interior": Layer("liver", [interior])})
 
 

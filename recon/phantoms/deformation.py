@@ -150,22 +150,21 @@ class Within:
 
 @dataclass(frozen=True)
 class ClearOf:
-    """The part of some solids that lies more than ``gap_mm`` from all of some others."""
+    """The part of a solid of one piece that lies more than ``gap_mm`` from all of some others."""
 
-    solids: Sequence[Solid]
+    solid: Solid
     others: Sequence[Solid]
     gap_mm: float
 
     def pieces(self, inset_mm: float) -> Iterator[Piece]:
-        grown = [piece for other in self.others for piece in other.pieces(-self.gap_mm - inset_mm)]
-        for solid in self.solids:
-            for piece in solid.pieces(inset_mm):
+        (piece,) = self.solid.pieces(inset_mm)
+        grown = [each for other in self.others for each in other.pieces(-self.gap_mm - inset_mm)]
 
-                def contains(*mesh: Floats, piece: Piece = piece) -> NDArray[np.bool_]:
-                    inside = piece.contains(*mesh)
-                    for other in grown:
-                        if (other.low <= piece.high).all() and (piece.low <= other.high).all():
-                            inside = inside & ~other.contains(*mesh)
-                    return inside
+        def contains(*mesh: Floats) -> NDArray[np.bool_]:
+            inside = piece.contains(*mesh)
+            for other in grown:
+                if ((other.low <= piece.high) & (piece.low <= other.high)).all(axis=-1).any():
+                    inside = inside & ~other.contains(*mesh).reshape(-1, *inside.shape).any(axis=0)
+            return inside
 
-                yield Piece(piece.low, piece.high, contains)
+        yield Piece(piece.low, piece.high, contains)
