@@ -182,7 +182,7 @@ class ColumnOperator:
         groups = self._share_out(views)
 
         def back_project(n: int) -> None:
-            images[n].fill(0)
+            images[n].view(np.uint8).fill(0)  # several times as fast as with floats
             add(n, groups[n])
 
         def total(n: int) -> None:
