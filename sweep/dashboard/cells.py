@@ -246,7 +246,7 @@ class Cells:
                 cells = self.of(other.name)
                 pairs = f"{other.name}_n_pairs"
                 scores = cells.scores(cells.rows).rename(columns={"n_pairs": pairs})
-                differs = "dropped" in scores or scores[pairs].max() < table.n_pairs.max()
+                differs = "dropped" in scores or scores[pairs].max() != table.n_pairs.max()
                 columns = [*cells.labels, *other.columns, *[pairs] * bool(differs)]
                 table = table.merge(scores[columns], how="left", on=list(cells.labels))
         ranks = ranking[dims + flags].astype(table.dtypes[dims].to_dict())

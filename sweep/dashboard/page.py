@@ -38,8 +38,8 @@ class Page:
         self._metric.offer(cells.variables, lambda name: cells.variables[name].title)
         self._among = lists.choice("Rank")
         self._among.suggest(cells.manifest.among)
-        self._among.widget.visible = offers.has_cameras(cells)
-        self._among.offer(_AMONG, _AMONG.__getitem__)
+        self._among.widget.visible = has_cameras = offers.has_cameras(cells)
+        self._among.offer(_AMONG if has_cameras else [cells.manifest.among], _AMONG.__getitem__)
         self._charts = chart_views(cells)
         tabs = [
             *self._charts,

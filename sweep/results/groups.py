@@ -31,7 +31,7 @@ def groups_of(
     if by not in ("distance", "size"):
         return sorted({label for each in values for label in each.tolist()}), values
     if edges_mm is None:
-        edges_mm = _DISTANCE_EDGES_MM if by == "distance" else _thirds(values)
+        edges_mm = _DISTANCE_EDGES_MM if by == "distance" else thirds_of_sizes(cells)
     bands = [f"{low:g} to {high:g} mm" for low, high in pairwise([0, *edges_mm])]
     bands.append(f"{max(edges_mm, default=0):g} mm or more")
     return bands, [np.array(bands)[np.digitize(each, edges_mm)] for each in values]
@@ -45,8 +45,8 @@ def _values(cell: Cell, by: Grouping) -> NDArray[Any]:
     return cell.cases["contrast"].round(9) if by == "contrast" else cell.cases[f"{by}_mm"]
 
 
-def _thirds(sizes_mm: list[NDArray[Any]]) -> list[float]:
+def thirds_of_sizes(cells: Sequence[Cell]) -> list[float]:
     """Split the patients of the cell that has most, at whole mm, leaving no group empty."""
-    sizes = max(sizes_mm, key=len, default=np.zeros(1))
+    sizes = max((cell.cases["size_mm"] for cell in cells), key=len, default=np.zeros(1))
     edges = np.unique(np.quantile(sizes, [1 / 3, 2 / 3]).round())
     return edges[(edges > sizes.min()) & (edges <= sizes.max())].tolist()

@@ -11,7 +11,7 @@ from sweep.evaluations.summary import summary_fields, summary_variables
 
 from .cell import Cell, summary_of
 from .dataset import Selection, Source, along_variable, select
-from .groups import GROUP_DIMS, Grouping, groups_of
+from .groups import GROUP_DIMS, Grouping, groups_of, thirds_of_sizes
 from .reader import StoreReader, take
 from .variables import Variable
 
@@ -67,6 +67,10 @@ def pool(
         raise ValueError(f"edges_mm must be finite and > 0, got {edges_mm}.")
     selection = select(source, reader, metric)
     reader = selection.reader
+    if by == "size" and edges is None:  # once for all variables, as some have fewer cases
+        results = selection.results
+        done = np.unique(results.file.values[results.status.values == "done"])
+        edges = thirds_of_sizes([reader.cell(name) for name in done])
     pooled = _pool(selection, reader.variable(metric), by, edges)
     for other in () if metric else reader.image_metrics():
         if by and other.diameter_mm:

@@ -313,7 +313,9 @@ def _variables(
         return summary_variables(main.evaluation, dims, summaries)
     shared = summaries.take(0, dims.index("observer")) if "observer" in dims else summaries
     found = summary_variables(main.evaluation, [dim for dim in dims if dim != "observer"], shared)
-    own_pairs = {f"{main.name}_n_pairs": found["n_pairs"]} if pairs_differ else {}
+    own_pairs = (
+        {f"{main.name}_n_pairs": found["n_pairs"]} if pairs_differ and not main.diameter_mm else {}
+    )
     return {name: found[name] for name in main.columns} | own_pairs
 
 

@@ -156,10 +156,21 @@ def test_whole_volumes_can_be_measured_on_the_first_cases_alone(study, results, 
     assert cell.n_pairs == cell.recovery_n_pairs == len(each["ssim"]) > 9
     xr.testing.assert_allclose(found.recovery, results.recovery)
     assert sweep.pool(found, by="diameter").ssim_n_pairs.sum("diameter").max() == 9
+    assert "recovery_20mm_n_pairs" not in found
     assert sweep.compare(found.sel(SHARP), cell, metric="noise_marrow").verdict == "worse"
     assert "first 9 test cases" in sweep.describe(found)
     unmeasured = sweep.plan(tiny(MIXED | {"axes.observer": ["cnpw"]}), tmp_path)
     assert not unmeasured.tasks
+
+
+def test_metrics_of_fewer_cases_share_the_groups_of_sizes(study, tmp_path):
+    drawn = {"population.vary": ["uptake", "body"], "acquisition.radius_mm": 290}
+    found = run_here(study.with_overrides(drawn | {"measure.whole_cases": 9}), tmp_path)
+    groups = sweep.pool(found, by="size").sel(SMOOTH).squeeze()
+    assert groups.sizes["size"] == 3
+    assert groups.ssim_n_pairs.sum() == 9
+    mean = (groups.ssim * groups.ssim_n_pairs).sum() / 9
+    assert mean == pytest.approx(found.ssim.sel(SMOOTH).item(), rel=1e-2)
 
 
 def test_a_scan_without_lesions_is_measured_once_for_all_contrasts(tiny, tmp_path, monkeypatch):
