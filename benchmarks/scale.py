@@ -36,14 +36,15 @@ def wait_instead(seconds, work, store):
 
 async def host_workers(count, scratch, access):
     import dask
-    from distributed import Security, Worker
+    from distributed import Worker
 
-    from sweep.clusters.settings import DASK_CONFIG, security_options, server_options
+    from sweep.clusters.security import ClusterSecurity
+    from sweep.clusters.settings import DASK_CONFIG, server_options
 
     dask.config.set(DASK_CONFIG)
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     options = server_options("127.0.0.1", scratch)
-    options["security"] = Security(**security_options(access))
+    options["security"] = ClusterSecurity.of(access)
     for _ in range(count):
         worker = await Worker(access["address"], nthreads=1, memory_limit=0, **options)
         worker.http_server.stop()

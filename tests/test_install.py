@@ -80,6 +80,10 @@ def test_a_sweep_runs_and_resumes(run, tmp_path):
     run("python", ROOT / "tests/use_each_dependency.py", "s", cwd=tmp_path)
 
 
+def test_a_lost_peer_breaks_no_other_connection(run, tmp_path):
+    run("python", ROOT / "tests/lose_a_peer.py", cwd=tmp_path)
+
+
 @pytest.mark.parametrize(
     ("preset", "area", "cells"), [("quick", "a_l", 18), ("cardiac-quick", "auc", 12)]
 )

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any
 
 from .admission import ClusterError
 from .pool import quote_log, wait_until
-from .settings import WORKER_ENVIRONMENT, security_options
+from .settings import WORKER_ENVIRONMENT
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -54,11 +54,15 @@ def launched_cluster(
         answer = reader.submit(process.stdout.readline)
         from distributed import Client  # while the supervisor imports it too
 
+        from .security import ClusterSecurity
+
         wait_until(answer.done, stop)
         if not answer.result():
             raise ClusterError(f"the Dask cluster did not start; {quote_log(log)}")
         access = json.loads(answer.result())
-        client = Client(access["address"], security=security_options(access), set_as_default=False)
+        client = Client(
+            access["address"], security=ClusterSecurity.of(access), set_as_default=False
+        )
         try:
             yield client, access
         finally:

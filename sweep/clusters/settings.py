@@ -43,13 +43,6 @@ WORKER_ENVIRONMENT = {
 }
 
 
-def security_options(access: dict[str, str]) -> dict[str, Any]:
-    """Turn a cluster's ``cert`` and ``key`` into the arguments of ``distributed.Security``."""
-    roles = ("client", "worker")
-    pairs = {f"tls_{role}_{part}": access[part] for role in roles for part in ("cert", "key")}
-    return {"require_encryption": True, "tls_ca_file": access["cert"], **pairs}
-
-
 def server_options(host: str, scratch: str) -> dict[str, Any]:
     """Listen with TLS on one address. Dask always opens an HTTP port too, which callers close."""
     return {

@@ -16,9 +16,10 @@ import threading
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from distributed import Nanny, Scheduler, Security
+from distributed import Nanny, Scheduler
 
 from .lifetime import Lifetime
+from .security import ClusterSecurity
 from .settings import server_options
 from .workers import start_worker
 
@@ -30,7 +31,7 @@ async def _serve(requests: IO[str], answers: IO[str], lifetime: Lifetime) -> Non
     request = json.loads(requests.readline())
     threading.Thread(target=_stop_when_closed, args=(requests, lifetime), daemon=True).start()
     host, logs, scratch = request["host"], Path(request["logs"]), lifetime.scratch
-    security = Security.temporary()
+    security = ClusterSecurity.temporary()
     scheduler = await Scheduler(security=security, **server_options(host, scratch))
     scheduler.http_server.stop()
     cert, key = security.tls_worker_cert, security.tls_worker_key

@@ -6,9 +6,10 @@ import os
 import time
 from pathlib import Path
 
-from distributed import Nanny, Security, Status, Worker, WorkerPlugin
+from distributed import Nanny, Status, Worker, WorkerPlugin
 
-from .settings import WORKER_ENVIRONMENT, security_options, server_options
+from .security import ClusterSecurity
+from .settings import WORKER_ENVIRONMENT, server_options
 
 _START_S = 300  # many workers that import from one network file system are slow
 
@@ -31,7 +32,7 @@ async def start_worker(
         memory_limit=0,  # results go to the store, so there is nothing to spill or to pause for
         death_timeout=_START_S,
         silence_logs=logging.WARNING,
-        security=Security(**security_options(access)),
+        security=ClusterSecurity.of(access),
         plugins=[_WorkerSetup(logs / f"{name}.log", retire_at)],
         **server_options(host, scratch),
     )
