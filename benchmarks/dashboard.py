@@ -46,7 +46,9 @@ def fill(source: Store, store: Store) -> list[str]:
     store.path(names[0]).parent.mkdir(parents=True)
     for name, original in zip(names, cycle(manifest.readings)):
         shutil.copy(source.path(original), store.path(name))
-    replace(manifest, coords=COORDS, positions=list(range(cells)), readings=names).publish(store)
+    axes = {dim: COORDS[dim] for dim in manifest.study["axes"]}
+    large = replace(manifest, study=manifest.study | {"axes": axes}, coords=COORDS)
+    replace(large, positions=list(range(cells)), readings=names).publish(store)
     return names
 
 

@@ -18,7 +18,10 @@ TIME_ONE = """async () => {
   const press = (key) => dispatchEvent(new KeyboardEvent("keydown", { key }));
   const frame = () => new Promise(requestAnimationFrame);
   const { dataset } = document.body;
-  if (dataset.screen === "card") press("Enter");
+  while (dataset.screen === "card") {
+    press("Enter"); // which a new card ignores at first
+    await frame();
+  }
   press("ArrowUp");
   press("1");
   await frame();
