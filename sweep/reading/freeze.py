@@ -2,8 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ import observers
 from sweep.results.cell import same_cases
 from sweep.results.dataset import select
 from sweep.results.images import images_of
+from sweep.results.reader import StoreReader
 from sweep.results.readings import readings_of
 from sweep.stages.images import CaseImages
 from sweep.store.files import MARKER
@@ -76,11 +79,13 @@ def freeze(protocol: ReadingProtocol, folder: Path) -> None:
         "models": models,
     }
     with ReadingStudy.creating(folder, description) as frozen:
-        for number, file in enumerate(rows.file):
-            shown = images_of(reader, file)
-            frozen.insert("images", _images(number, shown, pairs))
-            if number == 0:  # one for all, as a strategy's own map could give it away
-                frozen.insert("anatomy", _anatomy(shown, pairs, protocol.anatomy_window_per_cm))
+        for alike in _by_reconstruction(reader, rows.file, pairs):
+            # In step, so that what the store did not keep is reconstructed once for all of them.
+            each = [_images(number, images_of(reader, file), pairs) for number, file in alike]
+            frozen.insert("images", chain.from_iterable(zip(*each, strict=True)))
+        # One for all, as a strategy's own map could give it away.
+        first = images_of(reader, rows.file.iloc[0])
+        frozen.insert("anatomy", _anatomy(first, pairs, protocol.anatomy_window_per_cm))
         if models:
             numbers = cells.groupby(dims, sort=False).ngroup()
             found = readings_of(reader, cells[["observer", "file"]].assign(strategy=numbers))
@@ -114,6 +119,16 @@ def _pairs(cases: NDArray[np.void], protocol: ReadingProtocol) -> list[int]:
                 f"{2 * len(kept['training'])} images; lower it."
             )
     return sorted(kept["training"] + kept["study"], key=lambda case: cases["patient"][case])
+
+
+def _by_reconstruction(
+    reader: StoreReader, files: Iterable[str], pairs: list[int]
+) -> Iterable[list[tuple[int, str]]]:
+    """Number the strategies' files, and group those that differ only after reconstruction."""
+    groups = defaultdict(list)
+    for number, file in enumerate(files):
+        groups[images_of(reader, file).source.slabs[pairs[0]].tobytes()].append((number, file))
+    return groups.values()
 
 
 def _images(strategy: int, shown: CaseImages, pairs: list[int]) -> Iterator[tuple[Any, ...]]:

@@ -6,6 +6,9 @@ import pytest
 
 import observers
 import sweep
+from sweep.graph import remaking
+from sweep.reading.records import ReadingStudy
+from sweep.stages.making import results_of
 
 MANY = {"lesions.locations": 90, "lesions.training": 20, "reading.covariance_cases": 140}
 
@@ -35,6 +38,29 @@ def test_results_and_images_do_not_depend_on_what_is_kept(tiny, client, tmp_path
     )
     for case in (3, 50):
         np.testing.assert_array_equal(few.image(case, "present"), every.image(case, "present"))
+
+
+def test_a_reading_study_remakes_each_image_once_for_all_filters(
+    tiny, client, tmp_path, monkeypatch
+):
+    def frozen(keep):
+        study = tiny({"lesions.locations": 60, "store.keep_images": keep, "axes.observer": "cnpw"})
+        sweep.submit(study, tmp_path / str(keep), client=client).result()
+        (protocol := tmp_path / f"{keep}.toml").write_text("readers = 1\nscale = 4")
+        folder = sweep.prepare_reading(protocol, overrides={"sweep": str(tmp_path / str(keep))})
+        with ReadingStudy.opened(folder) as reading:
+            return [tuple(row) for row in reading.db.execute("SELECT * FROM images")]
+
+    def counted(stages, store):
+        remade.extend(stage.name for stage in stages)
+        return results_of(stages, store)
+
+    remade = []
+    monkeypatch.setattr(remaking, "results_of", counted)
+    stored = frozen(60)
+    remade.clear()  # whole noise-free volumes, which set the white level, are never kept here
+    assert frozen(0) == stored
+    assert len(remade) == len(set(remade)) > 2 * remaking._FILES_KEPT
 
 
 def test_the_images_in_a_store_do_not_grow_with_the_study(tiny, client, tmp_path):
