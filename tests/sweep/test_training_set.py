@@ -17,7 +17,7 @@ from sweep.graph.surveys import Surveys
 from sweep.graph.training_set import TrainingSetRecipe
 from sweep.stages.examples import Example
 from sweep.store.files import Store
-from tests.sweep.clusters.support import until
+from tests.sweep.clusters.support import on_slurm, slurm_jobs, until, write_profile
 from tests.sweep.support import cases_of
 from tests.sweep.test_own_files import OWN, project  # noqa: F401
 
@@ -261,3 +261,14 @@ def test_the_command_resumes_after_an_interrupt(cli, tiny_file, write, tmp_path)
     assert "40 patients of 24 x 48 x 48 voxels, at doses [1.0, 0.25]" in second.stdout
     straight = write(tmp_path / "other", {}, patients=40, doses=[1, 0.25], select={"iteration": 1})
     xr.testing.assert_equal(xr.open_zarr(tmp_path / "set/patients.zarr", chunks=None), straight)
+
+
+@pytest.mark.slow
+@on_slurm
+def test_a_set_written_on_slurm_equals_the_local_one(request, tmp_path):
+    study = request.getfixturevalue("tiny")(TECHNETIUM)
+    profile = write_profile(tmp_path, cores=2, max_jobs=1)
+    queued = sweep.dataset(study, tmp_path / "queued", patients=3, doses=DOSES, cluster=profile)
+    assert list(tmp_path.rglob("job-?.log"))
+    until(lambda: not slurm_jobs())
+    xr.testing.assert_equal(queued, request.getfixturevalue("found"))
