@@ -22,7 +22,7 @@ class GraphPanels:
 
     def __init__(self, graph: Graph) -> None:
         self._ranges = Range1d(), Range1d()
-        self._ceiling = BoxAnnotation(fill_color=looks.CEILING, visible=False)
+        self._ceiling = BoxAnnotation(fill_color=looks.CEILING, level="underlay", visible=False)
         series = looks.series_looks(len(graph.panels[0].legend), Viridis256)
         self._colours, self._markers = zip(*series, strict=True)
         self._width = style.panel_width(len(graph.panels))
