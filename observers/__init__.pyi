@@ -59,10 +59,10 @@ from .statistics.multireader import strategy_means as strategy_means
 from .statistics.ratings import read_ratings as read_ratings
 from .statistics.sizing import cases_needed as cases_needed
 from .statistics.sizing import study_power as study_power
-from .statistics.statistic import Comparison as Comparison
 from .statistics.statistic import Statistic as Statistic
 from .statistics.swensson import SwenssonFit as SwenssonFit
 from .statistics.swensson import swensson_fit as swensson_fit
+from .statistics.verdicts import Comparison as Comparison
 from .tables import flag_column as flag_column
 from .tables import missing_cells as missing_cells
 from .tables import numeric_column as numeric_column

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from .best import checked_count
 from .critical import effective_rivals, nominal_level
 from .limits import AT_CEILING, AT_FLOOR, FLOOR_MARGIN, TOO_FEW, checked_margin
-from .statistic import Statistic, most_nearer
+from .statistic import Statistic
+from .verdicts import most_nearer
 
 _ROWS_AT_ONCE = 256
 _BEYOND_REACH = 1e6  # the growth where no number of test cases would do

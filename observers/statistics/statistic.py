@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,33 +26,11 @@ from .limits import (
     near_chance,
     why_no_claim,
 )
+from .verdicts import Comparison, most_nearer, verdict_of
 
 Bounds = tuple[float, float]
 _ROUNDING = 1e-13  # relative to the value
 _FEWEST_IN_A_SHARE = 5  # units; with fewer, the spread within each share is too poorly known
-
-
-class Comparison(NamedTuple):
-    """A paired difference, with its interval and two-sided p-value.
-
-    Where the cases support no claim, `caveat` says why, `se` is NaN, and the interval is the whole
-    possible range. `verdict` is what the interval shows of the first against the second:
-
-    - "equivalent": it lies within the margin on both sides;
-    - "better" or "worse": it is not that, and excludes 0;
-    - "non-inferior": it includes 0, and the first is at most the margin worse;
-    - "undecided": none of these.
-
-    For a statistic with a target, the verdict is about the two distances from it.
-    """
-
-    difference: float
-    se: float
-    low: float
-    high: float
-    p: float
-    caveat: str = ""
-    verdict: str = "undecided"
 
 
 @dataclass(frozen=True, eq=False)
@@ -426,7 +404,7 @@ class Statistic:
         else:
             least, most = self._lead_in_nearness(other, level)
             significant = p < 1 - level and least * most > 0
-        verdict = _verdict(least, most, within, significant=significant)
+        verdict = verdict_of(least, most, within, significant=significant)
         caveat = "" if se > 0 else NO_SPREAD
         return Comparison(value, se, float(low), float(high), p, caveat, verdict)
 
@@ -445,25 +423,6 @@ class Statistic:
     def _require_same_units(self, other: "Statistic") -> None:
         if self.strata != other.strata or np.abs(self.weights - other.weights).max() > _ROUNDING:
             raise ValueError("only statistics of the same cases and clusters can be paired.")
-
-
-def most_nearer(lead: Any, total: Any, lead_width: Any, total_width: Any) -> Any:
-    """Give the upper limit to how much nearer a target one value is than another.
-
-    ``lead`` is the difference of their distances and ``total`` the sum, each with the half-width
-    of its interval. The lead alone would not do: two values that err together have a precise
-    difference, but may both lie on the other side of the target, which reverses their order.
-    """
-    as_seen = np.minimum(lead + lead_width, total + total_width)
-    return np.maximum(as_seen, np.minimum(lead_width - lead, total_width - total))
-
-
-def _verdict(least: float, most: float, margin: float, *, significant: bool) -> str:
-    if max(-least, most) < margin:
-        return "equivalent"
-    if significant:
-        return "better" if least + most > 0 else "worse"
-    return "non-inferior" if margin and least > -margin else "undecided"
 
 
 def _numbered(name: str, labels: ArrayLike, count: int) -> NDArray[np.intp]:
